@@ -17,7 +17,9 @@ from zoo.ops.lstm import lstm_layer
 from zoo.ops.masks import masked, power_shares
 from zoo.ops.nonlinearity import Gate, Nonlinearity
 from zoo.ops.readout import gated_sum
+from zoo.ops.sampling import band_grid
 from zoo.ops.softmax import linear_cross_entropy
+from zoo.ops.spectral_norm import spectrally_normalized
 from zoo.ops.text_convolution import convolve_and_pool
 from zoo.ops.tree_lstm import tree_lstm
 from zoo.ops.windows import Window
@@ -135,6 +137,16 @@ def mask_spectrum(masks):
     return masked(masks, beside(masks, np.sin(np.arange(84, dtype="f")).reshape(2, 3, 7, 2)))
 
 
+def spectral_case(axis):
+    u = np.float32([2, -1, 2]) / 3
+    return (lambda W: spectrally_normalized(W, beside(W, u), axis)), [(3, 3, 2, 5)]
+
+
+def ctc_case(frames, labels):
+    shapes = [(len(labels), frames, 5)]
+    return (lambda logits: ops.ctc_loss(4 * logits, beside(logits, np.int32(labels)))), shapes
+
+
 PICTURES = 2, 3, 7, 6
 TOKENS = np.arange(15).reshape(3, 5) % 6
 
@@ -171,6 +183,12 @@ CASES = {
     "Synthesise, an odd hop": (partial(ops.istft, hop=7, length=27), [(4, 11, 2)]),
     "PowerShares": (power_shares, [(2, 3, 2, WIDTH)]),
     "MaskSpectrum": (mask_spectrum, [(2, 4, 3, 7)]),
+    "SampleGrid": (lambda x, grid: ops.grid_sample(x, 3 * grid), [PICTURES, (2, 2, 4, 5)]),
+    "BandGrid": (partial(band_grid, height=3, spacing=4), [(2, 3, 4)]),
+    "CTC": ctc_case(7, [[1, 1, 2, 1], [3, 0, 0, 0], [0, 0, 0, 0], [4, 2, 3, 0]]),
+    "CTC, with no frame to spare": ctc_case(3, [[2, 2, 0], [1, 2, 1]]),
+    "NormalizeSpectrum": spectral_case(0),
+    "NormalizeSpectrum, of a deconvolution": spectral_case(1),
     "Gate": (gate, [PICTURES]),
     "MaxPooling": (partial(ops.max_pooling_2d, ksize=3, stride=2, pad=1), [PICTURES]),
     "SumWindows": (partial(ops.average_pooling_2d, ksize=(3, 2), stride=2, pad=1), [PICTURES]),
