@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 
 from zoo import checkpoint
-from zoo.training.task import DATA_SETTINGS
 
 LARGEST_RELATIVE_ERROR = 1e-3
 
@@ -29,6 +28,12 @@ def halved(array: np.ndarray) -> np.ndarray:
     return half if np.allclose(half, array, LARGEST_RELATIVE_ERROR, floor) else array
 
 
+def without_folders(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(without_folders, value))
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
@@ -36,9 +41,7 @@ def main() -> None:
     parser.add_argument("--notice", help="for `zoo predict` to show; separation models do")
     arguments = parser.parse_args()
     saved = checkpoint.read(arguments.run)
-    for name in (*DATA_SETTINGS, "init"):
-        if saved.config[name]:
-            saved.config[name] = Path(saved.config[name]).name
+    saved.config = {name: without_folders(value) for name, value in saved.config.items()}
     saved.weights = {name: halved(array) for name, array in saved.weights.items()}
     if arguments.notice:
         saved.learned["notice"] = arguments.notice

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from zoo.datasets.pictures import Pixels
+from zoo.datasets.pictures import Pixels, as_picture
 
 _STREAM = 0xA06  # Apart from the order of batches, which is also drawn from the seed.
 
@@ -39,8 +39,7 @@ def zoomed(pixels: Pixels, least_area: float, rng: np.random.Generator) -> Pixel
     boxes = np.hstack([starts, np.minimum(starts + sizes, 1)]) * (width, height, width, height)
     result = np.empty_like(pixels)
     for at, box in enumerate(boxes.tolist()):
-        picture = Image.fromarray(pixels[at, ..., 0] if channels == 1 else pixels[at])
-        part = picture.resize((width, height), Image.Resampling.BILINEAR, tuple(box))
+        part = as_picture(pixels[at]).resize((width, height), Image.Resampling.BILINEAR, tuple(box))
         result[at] = np.asarray(part).reshape(height, width, channels)
     return result
 

@@ -70,8 +70,7 @@ def _folder_items(root: Path, options: ListOptions, bit_depth: int | None) -> li
             continue
         notice(f"{root}: the pictures and their labels are those that {name} lists.")
         return listed_items(root / name, options)
-    if options.label_column or options.group_column:
-        raise InputError(f"{root} is a folder, and has no columns. Give the list file as the data.")
+    options.refuse_columns(root)
     if others := [name for name in files if not PICTURE_NAME.fullmatch(name)]:
         skipped = counted(len(others), "file")
         notice(f"{root}: passed over {skipped} not named as pictures are: {listed(others, 5)}.")
@@ -80,7 +79,7 @@ def _folder_items(root: Path, options: ListOptions, bit_depth: int | None) -> li
         return [Item(prefix + name) for name in pictures]
     return [
         Item(prefix + name, _label(steps), part)
-        for part, names, paths in _parts(root, pictures)
+        for part, names, paths in split_folders(root, pictures)
         for name, steps in zip(names, _unwrapped(paths), strict=True)
     ]
 
@@ -120,7 +119,7 @@ def _varies(word: str) -> bool:
     return word.isdigit() or word in PART_SPELLINGS or word in ("t10k", "data", "gz")
 
 
-def _parts(root: Path, names: list[str]) -> list[tuple[int | None, list[str], list[Steps]]]:
+def split_folders(root: Path, names: list[str]) -> list[tuple[int | None, list[str], list[Steps]]]:
     """Each part, with its files and their paths below its folder."""
     paths = _unwrapped([name.split("/") for name in names])
     part_of = {}
@@ -159,7 +158,7 @@ def _are_parts(part_of: dict[str, int], paths: list[Steps]) -> bool:
 
 def _unwrapped(paths: list[Steps]) -> list[Steps]:
     """Unpacking an archive often puts a folder round the class folders."""
-    while all(len(steps) > 2 and steps[0] == paths[0][0] for steps in paths):
+    while paths and all(len(steps) > 2 and steps[0] == paths[0][0] for steps in paths):
         paths = [steps[1:] for steps in paths]
     return paths
 

@@ -17,6 +17,8 @@ class Item(NamedTuple):
         group: Pictures that share one stay in one part.
         row, pixels: For a picture in an array: its index, and its values as (H, W, C).
         problem: Why it cannot be read, or "".
+        box: The part that counts: left, top, right and bottom, in pixels of the upright picture.
+        level: Where it first comes in a curriculum.
     """
 
     file: str
@@ -26,6 +28,8 @@ class Item(NamedTuple):
     row: int | None = None
     pixels: Pixels | None = None
     problem: str = ""
+    box: tuple[float, ...] | None = None
+    level: int = 0
 
     @property
     def name(self) -> str:

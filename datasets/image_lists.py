@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from zoo.console import notice
+from zoo.datasets.boxes import find_boxes
 from zoo.datasets.cells import is_missing
 from zoo.datasets.columns import find_column, fold, quoted, require_column, words
 from zoo.datasets.folders import walk
@@ -22,27 +24,48 @@ from zoo.datasets.text import Source, open_source
 from zoo.errors import InputError
 
 PICTURE_NAME = re.compile(rf".+{SUFFIX}")
-_PLAIN_LINE = re.compile(rf"\s*([^\t\",;|]*?{SUFFIX})(?: *\t([^\t]*)| +([^\t ,;|][^\t]*)| *)")
+_PLAIN_LINE = re.compile(
+    rf"\s*([^\t\",;|]*?{SUFFIX}|[^\t\"]*?{SUFFIX}(?=\t))(?: *\t([^\t]*)| +([^\t ,;|][^\t]*)| *)"
+)
+_ICDAR_LINE = re.compile(rf'\s*([^",]*?{SUFFIX}), "(.*)"\s*')
 _FILE_WORDS = {"file", "filename", "path", "filepath", "image", "img", "picture", "photo", "id"}
 _LABELS_AFTER_ALL = ("none", "-", "?", ".")
 _LABEL_NAMES = ("label", "labels", "class", "category", "target", "text", "y")
+_TEXT_NAMES = ("text", "transcription", "transcript", "word", "words", "reading", "gt")
 
 
 @dataclass(frozen=True)
 class ListOptions:
-    """``labelled`` is False where labels are not needed, so that unclear ones do no harm."""
+    """``labelled`` is False where labels are not needed, so that unclear ones do no harm.
+
+    ``as_text`` is for transcriptions: NA is a label like any other, and columns may give a box.
+    """
 
     labelled: bool = True
     label_column: str | None = None
     group_column: str | None = None
     encoding: str | None = None
+    as_text: bool = False
+    box_columns: tuple[str, ...] = ()
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.label_column or self.group_column or self.box_columns)
+
+    def refuse_columns(self, folder: Path) -> None:
+        if self.names_columns:
+            raise InputError(
+                f"{folder} is a folder, and has no columns. Give the list file instead."
+            )
 
 
 def listed_items(path: Path, options: ListOptions) -> list[Item]:
     """An item for each row. Paths are relative to the list's folder."""
-    finder = _Finder(path)
+    finder = Finder(path)
     with open_source(path, options.encoding) as source:
-        if not (options.label_column or options.group_column) and _is_plain(source):
+        if options.as_text and not options.names_columns and _is_icdar(source):
+            return list(_icdar_items(source, finder))
+        if not options.names_columns and _is_plain(source):
             return list(_plain_items(source, finder))
         return list(_table_items(read_table(source, None, _Landmarks()), finder, options))
 
@@ -61,7 +84,24 @@ def _is_plain(source: Source) -> bool:
     return 2 * len(found) >= len(lines) and not is_quoted and not names_a_split
 
 
-def _plain_items(source: Source, finder: _Finder) -> Iterator[Item]:
+def _is_icdar(source: Source) -> bool:
+    """Its labels are in quotes, within which a backslash escapes. CSV doubles a quote instead."""
+    lines = [] if source.is_zip else first_lines(source)
+    found = [match[2] for match in map(_ICDAR_LINE.fullmatch, lines) if match]
+    return 0 < len(found) == len(lines) and not any(re.search(r'(?<!\\)"', own) for own in found)
+
+
+def _icdar_items(source: Source, finder: Finder) -> Iterator[Item]:
+    for number, line in enumerate(source.lines(), 1):
+        if match := _ICDAR_LINE.fullmatch(line):
+            label = re.sub(r'\\(["\\])', r"\1", match[2])
+            yield finder.item(match[1], number)._replace(label=label or None)
+        elif line.strip():
+            problem = f'line {number} of {source.path} is not a path, a comma and "text"'
+            yield Item(line.strip()[:200], problem=problem)
+
+
+def _plain_items(source: Source, finder: Finder) -> Iterator[Item]:
     started = False
     for number, line in enumerate(source.lines(), 1):
         text = line.rstrip("\r\n\x1a").rstrip("\t")
@@ -87,28 +127,33 @@ class _Landmarks(Landmarks):
         return self.first_record(rows) is not None or super().holds_data(rows)
 
 
-def _table_items(table: Table, finder: _Finder, options: ListOptions) -> Iterator[Item]:
+def _table_items(table: Table, finder: Finder, options: ListOptions) -> Iterator[Item]:
     path, columns = table.path, table.columns
     file = _file_column(table, finder)
     split = _split_column(table)
     group = None
     if options.group_column:
         group = require_column(path, columns, options.group_column, "--group-column")
-    label = _label_column(table, options, {file, split, group}) if options.labelled else None
+    boxes = find_boxes(table, options.box_columns) if options.as_text else None
+    taken = {file, split, group, *(boxes.columns if boxes else ())}
+    label = _label_column(table, options, taken) if options.labelled else None
     for line, cells, fault in table:
         item, problem = finder.item(cells[file], line), fault
         part = None if split is None else PART_SPELLINGS.get(fold(cells[split]))
         if options.labelled and split is not None and part is None:
             problem = problem or f"the split {cells[split]!r:.40} is not train, valid or test"
+        box, fault_in_box = boxes.read(cells) if boxes else (None, "")
+        problem = problem or fault_in_box
         yield item._replace(
-            label=None if label is None else _label(cells[label]),
+            label=None if label is None else _label(cells[label], options.as_text),
+            box=box,
             part=part,
             group=None if group is None else cells[group].strip() or None,
             problem=f"line {line} of {path}: {problem}" if problem else item.problem,
         )
 
 
-def _file_column(table: Table, finder: _Finder) -> int:
+def _file_column(table: Table, finder: Finder) -> int:
     columns, rows = range(len(table.columns)), table.sample[:50]
     counts = [
         sum(
@@ -150,6 +195,11 @@ def _label_column(table: Table, options: ListOptions, taken: set[int | None]) ->
     if len(others) > 1 and table.has_header and table.columns[0] in ("column_1", "Unnamed: 0"):
         others = [at for at in others if at]  # The row numbers of R or pandas.
     named = [at for at in others if fold(table.columns[at]) in _LABEL_NAMES]
+    if options.as_text:
+        named = [at for at in named if fold(table.columns[at]) in ("label", "labels")]
+        named = [at for at in others if fold(table.columns[at]) in _TEXT_NAMES] or named
+        if len(named) == 1 < len(others):
+            notice(f"{table.path}: the text is in the column {table.columns[named[0]]!r}.")
     if len(named or others) > 1:
         choices = [table.columns[at] for at in named or others]
         raise InputError(
@@ -160,7 +210,9 @@ def _label_column(table: Table, options: ListOptions, taken: set[int | None]) ->
     return next(iter(named or others), None)
 
 
-def _label(cell: str) -> str | None:
+def _label(cell: str, as_text: bool) -> str | None:
+    if as_text:
+        return re.sub(r'^="([^"]*)"$', r"\1", cell) or None  # So Excel is kept from dropping zeros.
     return None if is_missing(cell) and fold(cell) not in _LABELS_AFTER_ALL else cell
 
 
@@ -168,7 +220,7 @@ def _is_picture(cell: str) -> bool:
     return PICTURE_NAME.fullmatch(cell.strip()) is not None
 
 
-class _Finder:
+class Finder:
     """Finds a listed picture by its path, or else by its name anywhere under the list's folder."""
 
     def __init__(self, path: Path) -> None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import collections
 import functools
 import hashlib
+import io
 import itertools
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from zoo.console import counted, listed, warn
 from zoo.datasets.image_files import list_images
@@ -23,6 +23,7 @@ from zoo.datasets.pictures import (
     BadPicture,
     Frame,
     Pixels,
+    as_picture,
     is_grey,
     open_picture,
     read_picture,
@@ -55,11 +56,15 @@ _DARK = 17  # The most that 12 bits in 16 can reach.
 
 
 class Decoded(NamedTuple):
-    """``pixels`` (H, W, C) and 64 bits of a hash of the stored bytes, or else a ``problem``."""
+    """``pixels`` (H, W, C) and 64 bits of a hash of the stored bytes, or else a ``problem``.
+
+    ``box`` says what part of the upright picture they show, where the reader keeps track of it.
+    """
 
     pixels: Pixels | None
     digest: int = 0
     problem: str = ""
+    box: tuple[float, ...] = ()
 
 
 class Images:
@@ -82,7 +87,7 @@ class Images:
         places: list[int] = []
         digests, skipped, is_dark = [], [], True
         with Progress("reading", "pictures", len(items)) as progress:
-            for place, (pixels, digest, problem) in enumerate(decoded(items, frame, threads)):
+            for place, (pixels, digest, problem, _) in enumerate(decoded(items, frame, threads)):
                 if pixels is None:
                     if strict:
                         raise InputError(f"{items[place].name}: {problem}.")
@@ -98,9 +103,9 @@ class Images:
         self.places = np.array(places, np.int64)
         self.digests = np.array(digests, np.int64)
         if skipped and not places:
-            raise InputError(f"No picture can be read.{_by_reason(skipped)}")
+            raise InputError(f"No picture can be read.{by_reason(skipped)}")
         if skipped:
-            warn(f"Skipped {len(skipped):,} of {len(items):,} pictures.{_by_reason(skipped)}")
+            warn(f"Skipped {len(skipped):,} of {len(items):,} pictures.{by_reason(skipped)}")
         if places and is_dark:
             warn("Every picture is nearly black. If they use 12 of 16 bits, give --bit-depth 12.")
 
@@ -134,12 +139,28 @@ class Images:
             whole.update(ascii(facts).encode())
         return whole.hexdigest()
 
+    def content_hashes(self, spans: Mapping[str, range]) -> dict[str, str]:
+        """Of the readable pictures in each range of those given."""
+        return {
+            name: self.content_hash(range(*self.places.searchsorted([own.start, own.stop])))
+            for name, own in spans.items()
+        }
+
 
 def decoded(items: Sequence[Item], frame: Frame, threads: int = 1) -> Iterator[Decoded]:
+    return decoded_by(functools.partial(_decode_all, frame), items, frame.shape, threads)
+
+
+def decoded_by(
+    work: Callable[[Sequence[Item]], list[Decoded]],
+    items: Sequence[Item],
+    usual_shape: Sequence[int],
+    threads: int,
+) -> Iterator[Decoded]:
     """Each picture in turn, with flat memory. Worker processes take over a long job."""
-    size = min(max(_BYTES_A_CHUNK // int(np.prod(frame.shape)), 1), _MOST_IN_A_CHUNK)
+    size = min(max(_BYTES_A_CHUNK // int(np.prod(usual_shape)), 1), _MOST_IN_A_CHUNK)
     chunks = (items[start : start + size] for start in range(0, len(items), size))
-    work, spent = functools.partial(_decode_all, frame), 0.0
+    spent = 0.0
     for chunk in chunks:
         began = time.monotonic()
         results = work(chunk)
@@ -155,26 +176,32 @@ def decode(item: Item, frame: Frame) -> Decoded:
     if item.problem:
         return Decoded(None, problem=item.problem)
     if item.pixels is not None:
-        return Decoded(fit_array(item.pixels, frame), _short(hashlib.sha256(item.pixels.tobytes())))
+        return Decoded(fit_array(item.pixels, frame), digest_of(io.BytesIO(item.pixels.tobytes())))
     try:
         with open(item.file, "rb") as stream:
-            pixels = read_picture(stream, frame)
-            stream.seek(0)
-            digest = hashlib.sha256()
-            while block := stream.read(1 << 16):
-                digest.update(block)
-    except BadPicture as error:
-        return Decoded(None, problem=str(error))
-    except OSError as error:
-        return Decoded(None, problem=(error.strerror or "cannot be read").lower())
-    return Decoded(pixels, _short(digest))
+            return Decoded(read_picture(stream, frame), digest_of(stream))
+    except (BadPicture, OSError) as error:
+        return failure(error)
+
+
+def failure(error: BadPicture | OSError) -> Decoded:
+    reason = (error.strerror or "cannot be read").lower() if isinstance(error, OSError) else error
+    return Decoded(None, problem=str(reason))
+
+
+def digest_of(stream: BinaryIO) -> int:
+    stream.seek(0)
+    digest = hashlib.sha256()
+    while block := stream.read(1 << 16):
+        digest.update(block)
+    return int.from_bytes(digest.digest()[:8], "little", signed=True)
 
 
 def fit_array(pixels: Pixels, frame: Frame) -> Pixels:
     """From (H, W, C), with 1 to 4 channels."""
     if pixels.shape == frame.shape and frame.crop_share == 1:
         return pixels
-    return to_pixels(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), frame)
+    return to_pixels(as_picture(pixels), frame)
 
 
 def survey(items: Sequence[Item]) -> list[tuple[int, int, int]]:
@@ -208,11 +235,8 @@ def _find_culprit(
     return [result for item in items for result in run([item])]
 
 
-def _short(digest: hashlib._Hash) -> int:
-    return int.from_bytes(digest.digest()[:8], "little", signed=True)
-
-
-def _by_reason(skipped: Sequence[tuple[str, str]]) -> str:
+def by_reason(skipped: Sequence[tuple[str, str]]) -> str:
+    """A line for each problem, with the names of the pictures that have it."""
     names = collections.defaultdict(list)
     for name, problem in skipped:
         names[problem].append(name)

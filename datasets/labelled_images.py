@@ -61,7 +61,7 @@ class ImageParts:
     def assignments(self) -> Iterator[dict[str, Any]]:
         for item, label, part in zip(self.images.items, self.labels, self.parts, strict=True):
             place = {"file": os.path.abspath(item.file), "index": item.row}
-            yield place | {"label": self.classes[label], "split": PARTS[part]}
+            yield place | {"label": item.label and self.classes[label], "split": PARTS[part]}
 
 
 def needing_labels(items: Sequence[Item], path: Path) -> list[Item]:
@@ -97,17 +97,25 @@ def label_indices(items: Sequence[Item], classes: Sequence[str]) -> Indices:
 
 
 def split_images(
-    images: Images, sizes: Sequence[float], seed: int, most_for_validation: int | None = None
+    images: Images,
+    sizes: Sequence[float],
+    seed: int,
+    most_for_validation: int | None = None,
+    *,
+    any_labels: bool = False,
 ) -> ImageParts:
     """Keep the parts that the data gives, and cut the others from train, class by class.
 
-    Copies of a picture, and pictures of one group, stay together in what is cut.
+    Copies of a picture, and pictures of one group, stay together in what is cut. With
+    ``any_labels`` one class is enough, and a picture outside training may have none.
     """
     items = images.items
     parts = np.array([item.part or TRAIN for item in items], np.intp)
     pool = np.flatnonzero(parts == TRAIN)
-    classes = _classes_of([items[row] for row in pool])
-    labels = label_indices(items, classes)
+    classes = _classes_of([items[row] for row in pool], 1 if any_labels else 2)
+    labelled = [row for row, item in enumerate(items) if item.label is not None]
+    labels = np.zeros(len(items), np.intp)
+    labels[labelled] = label_indices([items[row] for row in labelled], classes)
     given = [part for part in (VALID, TEST) if part in parts]
     shares = np.array([0 if part in given else size for part, size in enumerate(sizes)], float)
     shares /= shares.sum()
@@ -130,9 +138,9 @@ def split_images(
     return ImageParts(images, classes, labels, parts, method if given else "at random, by class")
 
 
-def _classes_of(train: Sequence[Item]) -> list[str]:
+def _classes_of(train: Sequence[Item], fewest: int) -> list[str]:
     classes = sorted({str(item.label) for item in train}, key=natural_order)
-    if len(classes) < 2:
+    if len(classes) < fewest:
         found = f"only the class {classes[0]!r}" if classes else "no pictures"
         raise InputError(
             f"The training part has {found}. Give a folder that holds a folder for each of two or "

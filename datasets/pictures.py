@@ -82,6 +82,11 @@ def read_picture(source: str | os.PathLike[str] | BinaryIO, frame: Frame) -> Pix
     return to_pixels(picture, frame)
 
 
+def as_picture(pixels: Pixels) -> Image.Image:
+    """From (H, W, C), with 1 to 4 channels."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def to_pixels(picture: Image.Image, frame: Frame) -> Pixels:
     fitted = _fitted(flattened(picture, frame.channels, frame.bit_depth), frame)
     return np.asarray(fitted).reshape(frame.shape)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime as dt
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from zoo.errors import InputError
 
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_EXPANSION = 200  # Real workbooks unpack to between 5 and 30 times their size.
+_ZEROS = re.compile(r"0{1,30}(?:\.(0{1,30}))?")
 _MAX_SHEET_ROWS = 1 << 20  # Excel's own limit.
 
 
@@ -92,7 +94,7 @@ def _rows(source: Source, sheet: Any, glance: bool = False) -> Iterator[Row]:
     while True:
         with _parsing(source.path):  # Left before each yield, since it changes warning filters.
             number, cells = next(rows, (0, ()))
-            texts = [_text(cell.value) for cell in cells]
+            texts = [_zero_padded(cell) or _text(cell.value) for cell in cells]
             for index, cell in enumerate(() if glance else cells):
                 if cell.value is None and cell.data_type == "n" and hasattr(cell, "row"):
                     texts[index] = formulas.at(number, index)
@@ -129,6 +131,14 @@ class _Formulas:
                 "text. To calculate them, open the workbook in a spreadsheet and save it."
             )
         return formula if isinstance(formula, str) else getattr(formula, "text", None) or "="
+
+
+def _zero_padded(cell: Any) -> str:
+    """007 or 12.50, which a sheet keeps as a number and a format. No digit is ever rounded away."""
+    if type(cell.value) not in (int, float) or not (shown := _ZEROS.fullmatch(cell.number_format)):
+        return ""
+    text = f"{cell.value:0{len(shown[0])}.{len(shown[1] or '')}f}"
+    return text if float(text) == cell.value else ""
 
 
 def _text(value: object) -> str:

@@ -23,6 +23,8 @@ _TINY_SOUND = {
     "through_wiener": False,
     "lr": 0.01,
 }
+_TINY_READER = {"widths": (8, 8, 16, 16), "hidden_size": 16, "lr": 0.02, "weight_decay": 0}
+_TINY_GAN = {"width": 2, "d_width": 2, "most_width": 8, "features": "pixels", "count": 40}
 # Settings that make a model quick to test, and still able to overfit a batch.
 TINY = {
     "text-cnn": {"embedding_size": 16, "filters": 16, "widths": (2, 3), "lr": 0.03, "dropout": 0.1},
@@ -36,6 +38,11 @@ TINY = {
     },
     "resnet": {"widths": (8, 16), "lr": 0.02},
     "vgg": {"widths": (8, 16), "lr": 0.02},
+    "stn-ctc": _TINY_READER | {"image_size": 16, "crop_size": 16, "stretch": 0.5},
+    "see": _TINY_READER
+    | {"image_size": 32, "crop_size": (16, 32), "curriculum": False, "tightness": 0},
+    **dict.fromkeys(["dcgan", "sngan", "sagan"], _TINY_GAN),
+    "singan": {"image_size": 16, "min_size": 12, "width": 8, "batch_size": 2, "lr": 0.01},
     "umx": _TINY_SOUND,
     "x-umx": _TINY_SOUND,
 }

@@ -24,7 +24,10 @@ def examples(page):
     [
         "README.md",
         "docs/python.md",
-        *(f"models/{f}/README.md" for f in ("graph", "language", "separation", "vision")),
+        *(
+            f"models/{f}/README.md"
+            for f in ("gan", "graph", "language", "ocr", "separation", "vision")
+        ),
     ],
 )
 def test_the_python_examples_run(page, molecules, tmp_path, monkeypatch):

@@ -74,6 +74,26 @@ _IMAGE_CLASSIFIER: dict[str, Any] = {
     "evaluate_options": "zoo.models.vision.config:EvaluateOptions",
     "predict_options": "zoo.models.vision.config:PredictOptions",
 }
+_TEXT_READER: dict[str, Any] = {
+    "make_input": "zoo.models:text_picture_batch",
+    "example": ([[[[(x * x + 7 * x * y) % 251] for x in range(48)] for y in range(48)]],),
+    "sample": "pictures of numbers, drawn as it trains",
+    "reads": "transcriptions",
+    "usage": "--data photos/labels.tsv",
+    "evaluate_options": "zoo.models.ocr.config:EvaluateOptions",
+    "predict_options": "zoo.models.ocr.config:PredictOptions",
+}
+_GAN: dict[str, Any] = {
+    "task": "zoo.models.gan.task:GANTask",
+    "predictor": "zoo.models.gan.predictor:GANPredictor",
+    "make_input": "zoo.models:noise_batch",
+    "example": ([0, 1],),
+    "sample": _IMAGE_CLASSIFIER["sample"],
+    "reads": "images",
+    "usage": "--data photos",
+    "evaluate_options": "zoo.models.gan.config:EvaluateOptions",
+    "sample_options": "zoo.models.gan.config:SampleOptions",
+}
 _SEPARATION: dict[str, Any] = {
     "task": "zoo.models.separation.task:SeparationTask",
     "predictor": "zoo.models.separation.predictor:SeparationPredictor",
@@ -153,6 +173,54 @@ _BUILT_IN = {
         link="zoo.models:VGG",
         **_IMAGE_CLASSIFIER,
     ),
+    "stn-ctc": Entry(
+        summary="Spatial transformer, BiLSTM and CTC: reads a picture of one word or line",
+        config="zoo.models.ocr.config:STNCTCConfig",
+        task="zoo.models.ocr.line_task:LineTask",
+        predictor="zoo.models.ocr.predictor:TextPredictor",
+        link="zoo.models:STNCTC",
+        **_TEXT_READER,
+    ),
+    "see": Entry(
+        summary="SEE: finds and reads the words in a picture, and trains without boxes",
+        config="zoo.models.ocr.config:SEEConfig",
+        task="zoo.models.ocr.scene_task:SceneTask",
+        predictor="zoo.models.ocr.predictor:TextPredictor",
+        link="zoo.models:SEE",
+        **_TEXT_READER,
+    ),
+    "dcgan": Entry(
+        summary="DCGAN, as in Chainer's example: generates pictures like those in a folder",
+        config="zoo.models.gan.config:DCGANConfig",
+        link="zoo.models:DCGANGenerator",
+        **_GAN,
+    ),
+    "sngan": Entry(
+        summary="Residual GAN with spectral normalisation, which can generate by class",
+        config="zoo.models.gan.config:SNGANConfig",
+        link="zoo.models:SNGANGenerator",
+        **_GAN,
+    ),
+    "sagan": Entry(
+        summary="The same with self-attention, and two learning rates",
+        config="zoo.models.gan.config:SAGANConfig",
+        link="zoo.models:SAGANGenerator",
+        **_GAN,
+    ),
+    "singan": Entry(
+        summary="SinGAN: learns from one picture to vary, enlarge, harmonise and edit it",
+        config="zoo.models.gan.config:SinGANConfig",
+        task="zoo.models.gan.singan_task:SinGANTask",
+        predictor="zoo.models.gan.singan_predictor:SinGANPredictor",
+        link="zoo.models:SinGAN",
+        make_input="zoo.models:pyramid_noise",
+        example=([(6, 8), (8, 11)],),
+        sample="a made-up picture of pebbles",
+        reads="a picture",
+        usage="--data photo.jpg",
+        evaluate_options="zoo.models.gan.config:PyramidEvaluateOptions",
+        sample_options="zoo.models.gan.config:PyramidSampleOptions",
+    ),
     "umx": Entry(
         summary="Open-Unmix: parts a recording into stems, such as vocals and accompaniment",
         config="zoo.models.separation.config:UMXConfig",
@@ -170,12 +238,22 @@ _BUILT_IN = {
 # For `zoo import`: a function from paths and options to a Checkpoint, and those options' class.
 IMPORTER = "zoo.models.separation.open_unmix:convert"
 IMPORT_OPTIONS = "zoo.models.separation.config:ImportOptions"
-
+# For `zoo synth`: a function of a folder and options, and those options' class.
+SYNTHESISER = "zoo.models.ocr.synthesis:write_set"
+SYNTH_OPTIONS = "zoo.models.ocr.config:SynthOptions"
 
 PRETRAINED: dict[str, Pretrained] = {
     "shakespeare": Pretrained(
         summary="lstm-lm: writes and scores text in the manner of Shakespeare's plays",
         file="language/shakespeare.safetensors",
+    ),
+    "words": Pretrained(
+        summary="stn-ctc: reads a picture of an English word, a number or a short line",
+        file="ocr/words.safetensors",
+    ),
+    "fashion": Pretrained(
+        summary="sngan: makes small grey pictures of clothes, by class",
+        file="gan/fashion.safetensors",
     ),
     "speech": Pretrained(
         summary="umx: parts speech from its background. Not for songs",

@@ -220,8 +220,30 @@ class TrainConfig(MachineConfig):
             )
         if self.schedule == "exponential" and self.final_lr_scale == 0:
             raise InputError("--schedule exponential needs a --final-lr-scale above 0.")
-        if self.data is None and (self.valid_data or self.test_data):
+        if self.uses_sample and (self.valid_data or self.test_data):
             raise InputError("--valid-data and --test-data need --data, the training data.")
+
+    @property
+    def uses_sample(self) -> bool:
+        """Whether the user has given nothing to train on."""
+        return self.data is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureOptions:
+    """How to read pictures and lists of them."""
+
+    bit_depth: int | None = setting(
+        None,
+        "the bits in use in 16-bit pictures, such as 12 (default: all, or as in training)",
+        DATA,
+        least=8,
+        most=16,
+    )
+    encoding: str | None = setting(
+        None, "a list's text encoding, such as gbk (default: found for you)", DATA, metavar="NAME"
+    )
+    strict: bool = setting(False, "stop at a picture that cannot be used", DATA, role="free")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from zoo.errors import ZooError
 # Import name -> package name, for each dependency in pyproject.toml that a command may import.
 _DEPENDENCIES = {
     "filelock": "filelock",
+    "fontTools": "fonttools",
     "huggingface_hub": "huggingface-hub",
     "jinja2": "jinja2",
     "librosa": "librosa",
@@ -23,6 +24,7 @@ _DEPENDENCIES = {
     "PIL": "pillow",
     "platformdirs": "platformdirs",
     "pooch": "pooch",
+    "rapidfuzz": "rapidfuzz",
     "rdkit": "rdkit",
     "requests": "requests",
     "safetensors": "safetensors",

@@ -60,7 +60,9 @@ class Predictor(abc.ABC):
         **options: Any,
     ) -> None:
         """Do what ``zoo predict`` does. Without ``out``, results go to standard output."""
-        raise InputError(f"{self.checkpoint.model} does not predict from files.")
+        samples = type(self).write_samples is not Predictor.write_samples
+        hint = " See `zoo sample`." if samples else ""
+        raise InputError(f"{self.checkpoint.model} does not predict from files.{hint}")
 
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:
         """Do what ``zoo sample`` does."""

@@ -10,19 +10,21 @@ Scores = dict[str, float | None]
 
 
 def finite_scores(scores: Mapping[str, Any]) -> Scores:
-    """Plain numbers, with None for any that is not finite."""
+    """Plain numbers, with None for any that is not finite. A text, such as a name, stays."""
     numbers = {
-        key: value if value is None or type(value) is int else float(value)
+        key: value if value is None or type(value) in (int, str) else float(value)
         for key, value in scores.items()
     }
     return {
-        key: None if value is None or not math.isfinite(value) else value
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in numbers.items()
     }
 
 
-def shown_score(value: float | None) -> str:
+def shown_score(value: float | str | None) -> str:
     """A count in full, and any other score to four figures."""
+    if isinstance(value, str):
+        return value
     if value is None or value != value:
         return "undefined"
     return f"{value:,.0f}" if isinstance(value, int) or 1e3 <= abs(value) < 1e9 else f"{value:#.4g}"

@@ -25,6 +25,7 @@ from zoo.datasets.stem_folders import Entry, list_entries
 from zoo.datasets.stems import Track
 from zoo.device import usable_cores
 from zoo.errors import InputError
+from zoo.training.parts import for_setting
 from zoo.training.task import DATA_SETTINGS
 
 _HIGHEST_RATE = 48_000
@@ -84,12 +85,7 @@ def settled(config: Any, tracks: Sequence[Track]) -> Any:
 
 def _entries(config: Any, setting: str) -> list[Entry]:
     entries = list_entries(getattr(config, setting) or stems.SAMPLE)
-    if setting == "data":
-        replaced = {VALID if config.valid_data else -1, TEST if config.test_data else -1}
-        return [entry for entry in entries if entry.part not in replaced] or entries
-    part = VALID if setting == "valid_data" else TEST
-    own = [entry for entry in entries if entry.part == part]  # Of a set with parts, only that part.
-    return own or [entry._replace(part=part) for entry in entries]
+    return for_setting(entries, setting, config) or entries
 
 
 def _split(tracks: Sequence[Track], names: Sequence[str], config: Any) -> None:

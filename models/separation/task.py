@@ -10,7 +10,7 @@ import chainer
 import numpy as np
 
 from zoo.checkpoint import Checkpoint
-from zoo.console import counted, listed, notice, warn
+from zoo.console import listed, notice
 from zoo.datasets import stems
 from zoo.datasets.ahead import Ahead
 from zoo.datasets.remix import Recipe, Remixer
@@ -23,6 +23,7 @@ from zoo.ops.masks import masked, power_shares
 from zoo.ops.spectra import istft, magnitudes, stft
 from zoo.scores import Scores
 from zoo.training import Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.parts import trained_on, warn_if_seen
 
 # Remixing never repeats itself, so an epoch is only a convenient length.
 _FEWEST_STEPS_IN_AN_EPOCH, _STEPS, _STEPS_ON_THE_SAMPLE = 250, 10_000, 500
@@ -53,10 +54,8 @@ class SeparationTask(Task):
         self._sums = self.device.send(losses.stem_sums(len(names), bool(config.combinations)))
         edge = min(_TRIMMED, length // 8)
         self._trim = self.device.send(np.pad(np.ones(length - 2 * edge, np.float32), edge))
-        self._trained_on = np.unique(stems.digests(train))
+        self._trained_on = trained_on(stems.digests(train), setup)
         self.link = build_network(config, len(names))
-        if earlier := setup.resumed or setup.init:
-            self._trained_on = np.union1d(self._trained_on, earlier.learned_arrays["trained_on"])
         if not setup.resumed:
             self._scale_inputs()
         self._separator = Separator(self.link, config, SeparationOptions())
@@ -126,13 +125,8 @@ class SeparationTask(Task):
 
     def fine_tune(self, start: Checkpoint) -> None:
         """A stem starts from the network of the same name."""
-        for name, part in ("validation", VALID), ("test", TEST):
-            known = np.isin(stems.digests(self.data.part(part)), start.learned_arrays["trained_on"])
-            if seen := int(known.sum()):
-                warn(
-                    f"{start.path} was trained on {counted(seen, 'file')} of the {name} part, "
-                    "which will flatter the scores."
-                )
+        valid, test = (stems.digests(self.data.part(part)) for part in (VALID, TEST))
+        warn_if_seen(start, valid, test, "file")
         old, new = start.learned["stems"], self.data.stems
         spare = iter([name for name in old if name not in new])
         origins = {name: name if name in old else next(spare, None) for name in new}

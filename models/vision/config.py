@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, TrainConfig
+from zoo.config import DATA, MODEL, PictureOptions, TrainConfig
 from zoo.errors import InputError
 from zoo.settings import setting
 
@@ -16,29 +16,12 @@ _PUBLISHED: dict[str, Any] = {"widths": (64, 128, 256, 512), "downsample": "stri
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOptions:
-    """How to read pictures and lists of them."""
-
-    bit_depth: int | None = setting(
-        None,
-        "the bits in use in 16-bit pictures, such as 12 (default: all, or as in training)",
-        DATA,
-        least=8,
-        most=16,
-    )
-    encoding: str | None = setting(
-        None, "a list's text encoding, such as gbk (default: found for you)", DATA, metavar="NAME"
-    )
-    strict: bool = setting(False, "stop at a picture that cannot be used", DATA, role="free")
-
-
-@dataclass(frozen=True, kw_only=True)
-class PredictOptions(FileOptions):
+class PredictOptions(PictureOptions):
     probabilities: bool = setting(False, "add a column with each class's probability", "results")
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(FileOptions):
+class EvaluateOptions(PictureOptions):
     label_column: str | None = setting(
         None, "a list's column of classes (default: found for you)", DATA, metavar="COLUMN"
     )

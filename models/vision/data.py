@@ -8,14 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from zoo.checkpoint import Checkpoint
 from zoo.datasets import images
 from zoo.datasets.images import Item, ListOptions, list_images, survey
-from zoo.datasets.labelled_images import LabelledImages, needing_labels
-from zoo.datasets.splits import TEST, VALID
+from zoo.datasets.labelled_images import needing_labels
 from zoo.models.vision.config import ImageClassifierConfig, ResNetConfig
+from zoo.training.parts import for_setting
 
 SAMPLE = Path(images.__file__).with_name("samples") / "digits.npz"
 _SMALL = 64  # Pictures up to this size are taken as they are.
@@ -28,12 +25,7 @@ def list_source(config: ImageClassifierConfig, setting: str) -> list[Item]:
     group_column = config.group_column if setting == "data" else None
     options = ListOptions(True, config.label_column, group_column, config.encoding)
     items = needing_labels(list_images(path, options, config.bit_depth), path)
-    if setting == "data":
-        replaced = {VALID if config.valid_data else -1, TEST if config.test_data else -1}
-        return [item for item in items if item.part not in replaced]
-    part = VALID if setting == "valid_data" else TEST
-    own = [item for item in items if item.part == part]  # Of a set with parts, only that part.
-    return own or [item._replace(part=part) for item in items]
+    return for_setting(items, setting, config)
 
 
 def settled(config: ImageClassifierConfig, items: Sequence[Item]) -> ImageClassifierConfig:
@@ -52,11 +44,6 @@ def settled(config: ImageClassifierConfig, items: Sequence[Item]) -> ImageClassi
         small = "plain" if min(size) < _SMALLEST_TO_POOL else "pooled"
         values["stem"] = small if min(size) <= _SMALL else "imagenet"
     return dataclasses.replace(config, **values)
-
-
-def count_seen(part: LabelledImages, saved: Checkpoint) -> int:
-    """How many of them that checkpoint, or one that it started from, was trained on."""
-    return int(np.isin(part.digests, saved.learned_arrays["trained_on"]).sum())
 
 
 def _usual_size(shapes: Sequence[tuple[int, int, int]], photo_size: int) -> tuple[int, ...]:

@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from zoo import classification, settings
+from zoo.config import PictureOptions
 from zoo.console import counted, listed, notice, warn
-from zoo.datasets.image_arrays import as_pixels
+from zoo.datasets.given_pictures import as_items
 from zoo.datasets.images import (
     Decoded,
     Frame,
     Images,
-    Item,
     ListOptions,
     decode,
     decoded,
@@ -28,12 +27,11 @@ from zoo.datasets.images import (
 from zoo.datasets.labelled_images import LabelledImages, label_indices, needing_labels
 from zoo.datasets.named import data_path
 from zoo.datasets.output import check_not_an_input, open_results, unique_names
-from zoo.datasets.pictures import BadPicture, to_pixels
-from zoo.device import to_device
+from zoo.device import to_device, to_host
 from zoo.errors import InputError
 from zoo.files import user_paths
-from zoo.models.vision.config import EvaluateOptions, FileOptions, PredictOptions
-from zoo.models.vision.data import count_seen, list_source
+from zoo.models.vision.config import EvaluateOptions, PredictOptions
+from zoo.models.vision.data import list_source
 from zoo.models.vision.inputs import image_batch
 from zoo.models.vision.network import (
     build_network,
@@ -45,6 +43,7 @@ from zoo.models.vision.network import (
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.training.parts import count_seen
 
 
 class ImagePredictor(Predictor):
@@ -79,9 +78,25 @@ class ImagePredictor(Predictor):
             warn(f"No prediction for {counted(len(problems), 'picture')}; see {problems[0]}.")
         return np.array(rows, float).reshape(-1, len(blank))
 
+    def features(self, pictures: Any, *, image_size: int | None = None) -> np.ndarray:
+        """What the last layer sees: (pictures, width). ``image_size`` replaces its own side."""
+        frame = frame_of(self.config)
+        if image_size:
+            frame = dataclasses.replace(frame, height=image_size, width=image_size, crop_share=1.0)
+        rows, results = (
+            [np.empty((0, self.link.fc.W.shape[1]), np.float32)],
+            self._decoded(pictures, frame),
+        )
+        while chunk := list(itertools.islice(results, pictures_at_once(frame))):
+            with self.inference():
+                rows.append(to_host(self.link.features(self._batch(chunk))))
+        return np.concatenate(rows)
+
     def batch(self, pictures: Any) -> Any:
         """The input that ``link`` takes for these, on its device."""
-        results = list(self._decoded(pictures))
+        return self._batch(list(self._decoded(pictures)))
+
+    def _batch(self, results: Sequence[Decoded]) -> Any:
         if problem := next((each.problem for each in results if each.problem), None):
             raise InputError(f"Cannot read {problem}.")
         return to_device(image_batch([each.pixels for each in results]), self.device)
@@ -129,7 +144,7 @@ class ImagePredictor(Predictor):
         if failures:
             warn(f"No class for {listed(failures, 5)}. See the error column.")
 
-    def _frame(self, chosen: FileOptions) -> Frame:
+    def _frame(self, chosen: PictureOptions) -> Frame:
         frame = frame_of(self.config)
         return dataclasses.replace(frame, bit_depth=chosen.bit_depth or frame.bit_depth)
 
@@ -147,38 +162,19 @@ class ImagePredictor(Predictor):
             for picture in chunk:
                 yield picture.problem, blank if picture.problem else next(rows)
 
-    def _decoded(self, pictures: Any) -> Iterator[Decoded]:
+    def _decoded(self, pictures: Any, frame: Frame | None = None) -> Iterator[Decoded]:
         """A problem here starts with the picture's name."""
-        frame = frame_of(self.config)
-        if (
-            isinstance(pictures, np.ndarray)
-            and pictures.dtype.kind in "buif"
-            and not _is_one(pictures)
-        ):
-            pictures = list(as_pixels(pictures, "The pictures", frame.bit_depth))  # On one scale.
-        for number, picture in enumerate([pictures] if _is_one(pictures) else pictures):
-            name = f"picture {number}"
-            if isinstance(picture, str | os.PathLike):
-                name = os.fspath(picture)
-                result = decode(Item(os.path.expanduser(name)), frame)
-            elif isinstance(picture, np.ndarray) and picture.ndim in (2, 3):
-                pixels = as_pixels(picture[None], name, frame.bit_depth)[0]
-                result = decode(Item(name, pixels=pixels), frame)
-            elif isinstance(picture, Image.Image):
-                try:
-                    result = Decoded(to_pixels(picture, frame))
-                except BadPicture as error:
-                    result = Decoded(None, problem=str(error))
-            else:
-                raise InputError(f"Give paths, Pillow images or arrays, not {picture!r:.60}.")
-            yield result._replace(problem=result.problem and f"{name}: {result.problem}")
+        frame = frame or frame_of(self.config)
+        for item in as_items(pictures, frame.bit_depth):
+            result = decode(item, frame)
+            yield result._replace(problem=result.problem and f"{item.name}: {result.problem}")
 
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledImages:
         path, frame = data_path(data, "images"), self._frame(chosen)
         how = ListOptions(True, chosen.label_column, None, chosen.encoding)
         items = needing_labels(list_images(path, how, frame.bit_depth), path)
         part = self._labelled(Images(items, frame, threads=self.threads, strict=chosen.strict))
-        if seen := count_seen(part, self.checkpoint):
+        if seen := count_seen(part.digests, self.checkpoint):
             warn(
                 f"The model was trained on {seen:,} of the {counted(len(part), 'picture')} in "
                 f"{path}, so these scores flatter it."
@@ -206,15 +202,3 @@ class ImagePredictor(Predictor):
     def _labelled(self, images: Images) -> LabelledImages:
         labels = label_indices(images.items, self.classes)
         return LabelledImages(images, np.arange(len(images)), labels)
-
-
-def _is_one(pictures: Any) -> bool:
-    """An array of three axes is one picture if its last could be channels."""
-    if isinstance(pictures, np.ndarray) and pictures.dtype.kind in "buif":
-        shape = pictures.shape
-        if len(shape) == 3 and shape[0] == 3 and shape[2] > 4:
-            raise InputError(
-                f"An array shaped {shape} could be one picture or three. Give a list of pictures."
-            )
-        return len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4)
-    return isinstance(pictures, str | os.PathLike) or not isinstance(pictures, Iterable)

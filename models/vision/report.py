@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from zoo import classification
 from zoo.datasets.columns import quoted
 from zoo.datasets.labelled_images import ImageParts, LabelledImages
 from zoo.datasets.output import open_results
-from zoo.datasets.pictures import Pixels
+from zoo.datasets.pictures import Pixels, as_picture
 from zoo.datasets.splits import PARTS, TEST, TRAIN
 from zoo.models.vision.config import ImageClassifierConfig
 from zoo.training.confusion import confusion_picture, mistake_caption
@@ -79,14 +78,13 @@ def _mistakes(part: LabelledImages, logits: np.ndarray, classes: list[str]) -> l
 
 def _tile(pixels: Pixels, *caption: str) -> Picture:
     """As the network saw it. Small ones keep their square pixels."""
-    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    picture = as_picture(pixels)
     scale = min(_TILE[0] / picture.width, _TILE[1] / picture.height)
     size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
     method = Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.BICUBIC
-    tile, stream = Image.new("RGB", _TILE, "white"), io.BytesIO()
+    tile = Image.new("RGB", _TILE, "white")
     tile.paste(picture.resize(size, method))
-    tile.save(stream, "PNG")
-    return Picture(stream.getvalue(), "image/png", caption)
+    return Picture.of(tile, caption)
 
 
 def _write_predictions(

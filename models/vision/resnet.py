@@ -8,7 +8,7 @@ from typing import Any, Literal
 import chainer
 import chainer.links as L
 
-from zoo.models.vision.layer import ConvLayer
+from zoo.links.conv_layer import ConvLayer
 from zoo.ops.pooling import global_average_pooling_2d, max_pooling_2d
 
 _KERNELS = {2: (3, 3), 3: (1, 3, 1)}

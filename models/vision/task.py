@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from zoo import classification
 from zoo.checkpoint import Checkpoint
-from zoo.console import counted, notice, warn
+from zoo.console import notice
 from zoo.datasets import augment
 from zoo.datasets.ahead import Ahead
 from zoo.datasets.columns import quoted
@@ -27,6 +26,7 @@ from zoo.models.vision.inputs import image_batch
 from zoo.models.vision.network import build_network, frame_of, layout_of, run_network
 from zoo.scores import Scores
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.parts import spans, trained_on, warn_if_seen
 from zoo.training.task import DATA_SETTINGS
 
 # A small set gets more epochs, since it needs about as many steps.
@@ -54,21 +54,15 @@ class ImageTask(Task):
         self.config = config = data.settled(config, items)
         threads = config.threads or usable_cores()
         self._images = Images(items, frame_of(config), threads=threads, strict=config.strict)
-        ends = np.cumsum([len(source) for source in sources.values()]).tolist()
-        self._places = {
-            name: range(end - len(sources[name]), end)
-            for name, end in zip(names, ends, strict=True)
-        }
+        self._places = spans(sources)
         is_usual = config.split_sizes == ImageClassifierConfig.split_sizes
         self.parts = split_images(
             self._images, config.split_sizes, config.seed, _MOST_FOR_VALIDATION * is_usual
         )
         train = self.parts.part(TRAIN)
-        self._trained_on, self._layout = np.unique(train.digests), layout_of(config)
-        if earlier := setup.resumed or setup.init:
-            self._trained_on = np.union1d(self._trained_on, earlier.learned_arrays["trained_on"])
-            if _has_layout(earlier, config):
-                self._layout = earlier.learned["layout"]
+        self._trained_on, self._layout = trained_on(train.digests, setup), layout_of(config)
+        if (earlier := setup.resumed or setup.init) and _has_layout(earlier, config):
+            self._layout = earlier.learned["layout"]
         self.link = build_network(config, self._layout, len(self.parts.classes))
         self.steps_per_epoch = EpochOrder(len(train), config.batch_size, 0).steps_per_epoch
         epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
@@ -116,19 +110,12 @@ class ImageTask(Task):
         return self.parts.assignments()
 
     def data_hashes(self) -> dict[str, str]:
-        places = self._images.places
-        return {
-            name: self._images.content_hash(range(*places.searchsorted([own.start, own.stop])))
-            for name, own in self._places.items()
-        }
+        return self._images.content_hashes(self._places)
 
     def fine_tune(self, start: Checkpoint) -> None:
-        for name, part in ("validation", VALID), ("test", TEST):
-            if seen := data.count_seen(self.parts.part(part), start):
-                warn(
-                    f"{start.path} was trained on {counted(seen, 'picture')} of the {name} part, "
-                    "which will flatter the scores."
-                )
+        warn_if_seen(
+            start, self.parts.part(VALID).digests, self.parts.part(TEST).digests, "picture"
+        )
         classes, old_classes = self.parts.classes, start.learned["classes"]
         weights = dict(start.weights)
         if weights["fc/W"].shape[1] == self.link.fc.W.shape[1]:
@@ -159,8 +146,8 @@ class _Batches:
 
     def make(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         config = self.config
-        epoch, within = divmod(step, -(-len(self.train) // config.batch_size))
-        rows = _epoch_batches(len(self.train), config.batch_size, config.seed, epoch)[within]
+        order = EpochOrder(len(self.train), config.batch_size, config.seed)
+        epoch, rows = step // order.steps_per_epoch, order.indices(step, Share())
         pixels = self.train.images.take(self.train.rows[rows])
         noise = augment.step_noise(config.seed, step)
         if config.augment == "shift":
@@ -175,14 +162,6 @@ class _Batches:
         targets = np.full((len(rows), self.classes), spread, np.float32)
         targets[np.arange(len(rows)), self.train.labels[rows]] += 1 - config.label_smoothing
         return image_batch(pixels), targets
-
-
-@functools.lru_cache(maxsize=2)
-def _epoch_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
-    """An ``EpochOrder`` remembers its epoch, so threads cannot share one."""
-    order = EpochOrder(count, batch_size, seed)
-    first = epoch * order.steps_per_epoch
-    return [order.indices(first + step, Share()) for step in range(order.steps_per_epoch)]
 
 
 def _has_layout(saved: Checkpoint, config: ImageClassifierConfig) -> bool:

@@ -13,6 +13,7 @@ from support import read_csv
 import zoo
 from gpu import training
 from zoo import catalog, checkpoint, converters, device
+from zoo.cli.main import main
 
 pytestmark = pytest.mark.parametrize("name", catalog.models(), scope="module")
 
@@ -101,6 +102,9 @@ def test_it_writes_what_the_cpu_does(name, command, runs, cli, tmp_path):
 def small_input(run, folder):
     """The first file of the run's own data, or the first lines of it."""
     path = SAMPLES / read_csv(run / "split.csv")[0]["file"]
+    if path.name == "synthetic":
+        assert main(["synth", "--out", str(folder / "drawn"), "--count", "3"]) == 0
+        return folder / "drawn"
     name = path.name.removesuffix(".gz")
     if not name.endswith((".csv", ".tsv", ".txt", ".jsonl")):
         return path

@@ -26,10 +26,18 @@ def short(name):
     return {"steps": 5, "eval_every": 2, "batch_size": 8, "device": "cpu"} | TINY.get(name, {})
 
 
+def generates_pictures(name):
+    return catalog.find(name).task.startswith("zoo.models.gan.")
+
+
 def link_and_input(name, seed=0):
     entry = catalog.find(name)
     device.seed_noise(device.select("cpu"), seed)
-    return catalog.resolve(entry.link)(), catalog.resolve(entry.make_input)(*entry.example)
+    link = catalog.resolve(entry.link)()
+    for param in link.params():
+        if param.size == 1 and not param.array:  # A gate that starts shut would hide its branch.
+            param.array[...] = 0.5
+    return link, catalog.resolve(entry.make_input)(*entry.example)
 
 
 def output(link, batch):
@@ -79,13 +87,15 @@ def test_gradients_match_finite_differences(name):
         batch = batch.astype(np.float64)
     for (path, param), twin in zip(link.namedparams(), exact.params(), strict=True):
         direction, losses = rng.normal(size=param.shape), []
-        for shift in 1e-6, -1e-6:
+        for shift in 1e-8, -1e-8:
             twin.array[...] = param.array + shift * direction
             losses.append(np.sin(output(exact, batch).array).sum())
         twin.array[...] = param.array
-        slope = (losses[0] - losses[1]) / 2e-6
+        slope = (losses[0] - losses[1]) / 2e-8
         assert slope != 0, path
-        assert (param.grad * direction).sum() == pytest.approx(slope, rel=1e-3, abs=1e-4), path
+        # Rounding may put a ReLU on its other side. A slope is usually as large as the gradient.
+        leeway = 1e-4 + 5e-3 * float(np.linalg.norm(param.grad))
+        assert (param.grad * direction).sum() == pytest.approx(slope, abs=leeway), path
 
 
 def test_it_survives_copyparams_and_save_npz(name, tmp_path):
@@ -100,6 +110,8 @@ def test_it_survives_copyparams_and_save_npz(name, tmp_path):
 
 
 def test_it_overfits_one_batch(name, tmp_path, monkeypatch):
+    if generates_pictures(name):
+        pytest.skip("a game has no loss that only falls; test_gans.py has it learn")
     task = catalog.resolve(catalog.find(name).task)
     batch = task.batch
     monkeypatch.setattr(task, "batch", lambda self, step, share: batch(self, 0, Share()))
@@ -129,7 +141,8 @@ def test_the_run_folder_is_complete(name, run):
     assert (
         len(tomllib.loads((run / "config.toml").read_text())["record"]["data_sha256"]["data"]) == 64
     )
-    assert {"train", "valid", "test"} <= {row["split"] for row in read_csv(run / "split.csv")}
+    parts = {"train"} if catalog.find(name).reads == "a picture" else {"train", "valid", "test"}
+    assert parts <= {row["split"] for row in read_csv(run / "split.csv")}
     assert not checkpoint.read(run).training_arrays
 
 
@@ -150,9 +163,17 @@ def test_its_config_file_makes_the_same_run_again(name, run, cli, tmp_path):
 
 def test_it_predicts_every_row_of_its_own_data(name, run, cli, tmp_path):
     split = read_csv(run / "split.csv")
+    if generates_pictures(name):
+        assert "See `zoo sample`" in cli("predict", run, "a.png", status=2).err
+        return
     if catalog.find(name).reads == "sounds":
         cli("predict", run, SAMPLES / split[0]["file"], "--out", "stems")
         assert len(list(tmp_path.glob("stems/*/*.wav"))) == 2
+        return
+    if catalog.find(name).reads == "transcriptions":
+        cli("synth", "--out", "drawn", "--count", 5)
+        cli("predict", run, "drawn", "--out", "predicted.csv")
+        assert [row["error"] for row in read_csv(tmp_path / "predicted.csv")] == [""] * 5
         return
     # A row of split.csv is one item, or a range of a text's lines.
     count = int(split[-1].get("last_line", len(split)))
@@ -164,7 +185,7 @@ def test_it_predicts_every_row_of_its_own_data(name, run, cli, tmp_path):
 def test_fine_tuning_starts_from_its_weights(name, run, tmp_path):
     zoo.train(name, init=run, out=tmp_path, **short(name) | {"seed": 1, "lr": 1e-12})
     for key, array in checkpoint.read(run).weights.items():
-        if not key.endswith(STATISTICS):
+        if not key.endswith((*STATISTICS, "W_u", "W_sigma")):
             np.testing.assert_allclose(checkpoint.read(tmp_path).weights[key], array, atol=1e-6)
 
 

@@ -22,6 +22,7 @@ _COMMANDS = {
     "evaluate": "score a checkpoint on labelled data",
     "predict": "run a checkpoint over your files",
     "sample": "generate with a checkpoint",
+    "synth": "draw pictures of text, with their labels",
     "import": "turn Open-Unmix's weights into a checkpoint",
     "doctor": "check the installation and the GPU",
 }

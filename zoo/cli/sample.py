@@ -15,7 +15,10 @@ def run(arguments: list[str]) -> int:
     )
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help=CHECKPOINT_HELP)
     parser.add_argument(
-        "--out", "-o", metavar="PATH", help="where to write (default for text: standard output)"
+        "--out",
+        "-o",
+        metavar="PATH",
+        help="a file for text (default: standard output); a folder for pictures (default: samples)",
     )
     predictor, given = open_with_flags(parser, arguments, lambda entry: entry.sample_options)
     predictor.write_samples(**given)

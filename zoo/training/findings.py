@@ -29,6 +29,13 @@ class Picture:
     caption: Sequence[str] = ()
 
     @classmethod
+    def of(cls, image: Any, caption: Sequence[str] = ()) -> Picture:
+        """From a Pillow image."""
+        stream = io.BytesIO()
+        image.save(stream, "PNG")
+        return cls(stream.getvalue(), "image/png", caption)
+
+    @classmethod
     def plot(cls, draw: Callable[[Any], object], caption: Sequence[str] = ()) -> Picture:
         """Give ``draw`` a Matplotlib ``Axes``, and keep what it draws."""
         import matplotlib as mpl

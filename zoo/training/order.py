@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,20 @@ class Share(NamedTuple):
         return slice(size * self.number // self.total, size * (self.number + 1) // self.total)
 
 
+def shuffled_stream(count: int, seed: int, places: range) -> np.ndarray:
+    """The examples at those places in an endless row of epochs, each in an order of its own."""
+    epochs, within = np.divmod(np.array(places, np.int64), count)
+    rows = np.empty(len(places), np.int64)
+    for epoch in np.unique(epochs).tolist():
+        rows[epochs == epoch] = _order(count, seed, epoch)[within[epochs == epoch]]
+    return rows
+
+
+@functools.lru_cache(maxsize=4)
+def _order(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
 class EpochOrder:
     """Visits each of ``count`` examples once an epoch, in a new order each time.
 
@@ -27,12 +42,9 @@ class EpochOrder:
     def __init__(self, count: int, batch_size: int, seed: int) -> None:
         self.steps_per_epoch = -(-count // batch_size)
         self._count, self._seed = count, seed
-        self._epoch, self._order = -1, np.empty(0, np.int64)
 
     def indices(self, step: int, share: Share) -> np.ndarray:
         epoch, within = divmod(step, self.steps_per_epoch)
-        if epoch != self._epoch:
-            self._order = np.random.default_rng([self._seed, epoch]).permutation(self._count)
-            self._epoch = epoch
-        batch = self._order[Share(within, self.steps_per_epoch).of(self._count)]
+        order = _order(self._count, self._seed, epoch)
+        batch = order[Share(within, self.steps_per_epoch).of(self._count)].copy()
         return batch[share.of(len(batch))]

@@ -157,6 +157,12 @@ class Task(abc.ABC):
     def phases(self, stage: int) -> Sequence[Phase]:
         """The updates of one step, in order. Also called on resume, so it must change nothing."""
 
+    def finish_weights(self) -> None:  # noqa: B027
+        """Called before ``link`` is scored or saved, with any average of the weights in it.
+
+        It may set persistent values that training does not read, such as a layer's statistics.
+        """
+
     def validate(self, moment: Moment) -> Scores:
         """Scores on the validation data. With none, the latest weights count as the best."""
         return {}

@@ -188,6 +188,7 @@ class Trainer:
         self._read_losses()
         with self._average.applied():
             with self.evaluating():
+                task.finish_weights()
                 scores = finite_scores(
                     task.validate(Moment(step=at.step, stage=at.stage, folder=self.folder.path))
                 )
@@ -235,6 +236,9 @@ class Trainer:
     def _save_last(self) -> None:
         self._read_losses()
         with self._average.applied():
+            if not self.at.evaluated:
+                with self.evaluating():
+                    self.task.finish_weights()
             last = self._snapshot()
         state = self.task.state
         if json.loads(json.dumps(state, default=repr)) != state:

@@ -1,0 +1,221 @@
+"""A trained reader of text in pictures."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo import settings
+from zoo.console import counted, listed, notice, warn
+from zoo.datasets.alphabet import Alphabet, tidy
+from zoo.datasets.given_pictures import as_items
+from zoo.datasets.image_items import Item
+from zoo.datasets.image_lists import ListOptions
+from zoo.datasets.images import Decoded, by_reason
+from zoo.datasets.output import check_not_an_input, open_results
+from zoo.datasets.text_pictures import Canvas, TextPictures, decoded_text
+from zoo.datasets.transcripts import list_unlabelled
+from zoo.datasets.word_lists import read_words
+from zoo.errors import InputError
+from zoo.files import user_paths
+from zoo.models.ocr.config import EvaluateOptions, PredictOptions, ReadOptions, SEEConfig
+from zoo.models.ocr.decoding import Decoder
+from zoo.models.ocr.metrics import score_texts
+from zoo.models.ocr.network import build_network, canvas_of
+from zoo.models.ocr.overlays import OverlayFolder
+from zoo.models.ocr.reading import Reading, read
+from zoo.predictor import Predictor
+from zoo.progress import Progress
+from zoo.scores import Scores
+
+_BYTES_AT_ONCE, _MOST_AT_ONCE = 2**24, 1024
+
+
+class TextPredictor(Predictor):
+    """What ``zoo.load`` returns for ``stn-ctc`` and ``see``.
+
+    A picture is a path, a Pillow image, or an array shaped (H, W), (H, W, C) or (C, H, W), of 0 to
+    255 or of 0 to 1. One picture stands for a list of one.
+    """
+
+    @property
+    def charset(self) -> str:
+        """The characters of the link's classes from 1 on. Class 0 is the blank."""
+        return str(self.checkpoint.learned["charset"])
+
+    def build_link(self) -> Any:
+        return build_network(self.config, len(self.charset) + 1)
+
+    def predict(self, pictures: Any, **options: Any) -> list[str | None]:
+        """Each one's text. It takes the keywords of ``read``."""
+        return [each.text if each else None for each in self.read(pictures, **options)]
+
+    def read(
+        self, pictures: Any, *, beam: int = 1, allow: str | None = None,
+        lexicon: Iterable[str] | os.PathLike[str] | None = None, strict: bool = False,
+    ) -> list[Reading | None]:  # fmt: skip
+        """Each one's ``text``, ``confidence`` and ``regions``, which have ``corners`` too.
+
+        ``lexicon`` is words, or a file of them. A bad picture gives None and a warning, or with
+        ``strict`` an error.
+        """
+        decoder = self._decoder({"beam": beam, "allow": allow, "lexicon": lexicon})
+        items = list(as_items(pictures, self.config.bit_depth))
+        results = list(self._results(items, canvas_of(self.config), decoder, strict))
+        if problems := [
+            (i.name, r[0].problem) for i, r in zip(items, results, strict=True) if not r[1]
+        ]:
+            warn(f"No text for {counted(len(problems), 'picture')}.{by_reason(problems)}")
+        return [reading for _, reading in results]
+
+    def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
+        """A picture that cannot be read counts as read wrongly."""
+        from zoo.datasets.named import data_path
+        from zoo.models.ocr.data import read_labelled
+        from zoo.training.parts import count_seen
+
+        decoder = self._decoder(options)
+        rest = {
+            name: own for name, own in options.items() if name not in settings.describe(ReadOptions)
+        }
+        chosen = settings.build(EvaluateOptions, rest)
+        if data is None and rest:
+            raise InputError(f"{settings.flag(next(iter(rest)))} needs --data, which it reads.")
+        path = None if data is None else data_path(data, "transcriptions")
+        items = self._own_test_part() if path is None else read_labelled(path, self.config, chosen)
+        texts, labels, problems, digests = [], [], [], []
+        results = self._results(items, self._canvas(chosen), decoder, chosen.strict)
+        for item, (decoded, reading) in zip(items, results, strict=True):
+            problems += [(item.name, decoded.problem)] * (reading is None)
+            digests += [decoded.digest] * (reading is not None)
+            if item.label is not None and (reading or item.label):
+                texts.append(reading.text if reading else "")
+                labels.append(item.label)
+        if not digests:
+            raise InputError(f"No picture can be read.{by_reason(problems)}")
+        if problems:
+            warn(
+                f"{counted(len(problems), 'picture')} cannot be used. Those with a label count as "
+                f"mistakes.{by_reason(problems)}"
+            )
+        if path and (seen := count_seen(digests, self.checkpoint)):
+            warn(
+                f"The model was trained on {seen:,} of the {counted(len(items), 'picture')} in "
+                f"{path}, so these scores flatter it."
+            )
+        return score_texts(texts, labels, isinstance(self.config, SEEConfig))
+
+    def predict_files(
+        self,
+        inputs: Sequence[str | os.PathLike[str]],
+        out: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> None:
+        chosen, paths = settings.build(PredictOptions, options), user_paths(inputs)
+        target = None if out is None else Path(os.path.expanduser(out))
+        check_not_an_input(target, [*paths, *filter(None, [chosen.lexicon])])
+        decoder, canvas = self._decoder(vars(chosen)), self._canvas(chosen)
+        how = ListOptions(False, None, None, chosen.encoding, True, chosen.box_columns)
+        items = [item for path in paths for item in list_unlabelled(path, how)]
+        overlays = (
+            OverlayFolder(chosen.draw, paths, items, canvas.bit_depth) if chosen.draw else None
+        )
+        columns, failures = self._columns(items), []
+        with (
+            open_results(target, columns) as table,
+            Progress("read", "pictures", len(items)) as bar,
+        ):
+            results = zip(items, self._results(items, canvas, decoder, chosen.strict), strict=True)
+            for done, (item, (decoded, reading)) in enumerate(results, 1):
+                values = _values(item, reading) | {"error": decoded.problem or None}
+                table.write([values.get(column) for column in columns])
+                failures += [item.name] * (reading is None)
+                if overlays and reading:
+                    overlays.add(item, reading.regions)
+                bar.update(done)
+        if overlays:
+            overlays.finish()
+        where = f" into {target}" if target else ""
+        notice(f"Read {len(items) - len(failures):,} of {counted(len(items), 'picture')}{where}")
+        if failures:
+            warn(f"No text for {listed(failures, 5)}. See the error column.")
+
+    def _columns(self, items: Sequence[Item]) -> list[str]:
+        place = ["file", *["index"] * any(item.row is not None for item in items)]
+        place += _BOX_COLUMNS if any(item.box for item in items) else []
+        regions = range(1, getattr(self.config, "regions", 0) + 1)
+        own = [f"{name}_{at}" for at in regions for name in ("text", "confidence", "corners")]
+        return [*place, "text", "confidence", *own, "error"]
+
+    def _canvas(self, chosen: Any) -> Canvas:
+        canvas = canvas_of(self.config)
+        return dataclasses.replace(canvas, bit_depth=chosen.bit_depth or canvas.bit_depth)
+
+    def _decoder(self, options: dict[str, Any]) -> Decoder:
+        lexicon: Any = options.get("lexicon")
+        if isinstance(lexicon, str | os.PathLike):
+            lexicon = read_words(user_paths([lexicon])[0], options.get("encoding"))
+        elif lexicon is not None and not (
+            lexicon := list(filter(None, map(tidy, map(str, lexicon))))
+        ):
+            raise InputError("The lexicon has no words.")
+        given: dict[str, Any] = {
+            name: options[name] for name in ("beam", "allow") if name in options
+        }
+        chosen = settings.build(ReadOptions, given)
+        return Decoder(Alphabet(self.charset), chosen.beam, chosen.allow, lexicon)
+
+    def _results(
+        self, items: Sequence[Item], canvas: Canvas, decoder: Decoder, strict: bool
+    ) -> Iterator[tuple[Decoded, Reading | None]]:
+        """In order, in flat memory."""
+        size = min(max(_BYTES_AT_ONCE // (canvas.height * canvas.width_for(3)), 1), _MOST_AT_ONCE)
+        pictures = zip(items, decoded_text(items, canvas, self.threads), strict=True)
+        while chunk := list(itertools.islice(pictures, size)):
+            if strict and (bad := next((own for own in chunk if own[1].problem), None)):
+                raise InputError(f"{bad[0].name}: {bad[1].problem}.")
+            good: list[Any] = [each for _, each in chunk if not each.problem]
+            with self.inference():
+                readings = iter(
+                    read(self.link, decoder, [e.pixels for e in good], [e.box for e in good])
+                )
+            yield from ((each, None if each.problem else next(readings)) for _, each in chunk)
+
+    def _own_test_part(self) -> list[Item]:
+        from zoo.models.ocr.data import list_source
+
+        saved, config = self.checkpoint, self.config
+        if not len(places := saved.learned_arrays["test_places"]):
+            raise InputError(f"{saved.path} has no test part of its own. Give --data.")
+        setting = "test_data" if config.test_data else "data"
+        try:
+            items = list_source(config, setting)
+            chosen = [items[place] for place in places]
+            pictures = TextPictures(chosen, canvas_of(config), self.threads)
+            if pictures.content_hash(range(len(pictures.items))) == saved.learned["test_sha256"]:
+                return chosen
+        except (InputError, IndexError):
+            pass
+        origin = getattr(config, setting) or "its words and fonts"
+        raise InputError(
+            f"The run's test part came from {origin}, now absent or changed. Give --data."
+        )
+
+
+_BOX_COLUMNS = ["left", "top", "right", "bottom"]
+
+
+def _values(item: Item, reading: Reading | None) -> dict[str, Any]:
+    values: dict[str, Any] = {"file": item.file, "index": item.row}
+    values |= dict(zip(_BOX_COLUMNS, item.box or (), strict=False))
+    if reading:
+        values |= {"text": reading.text, "confidence": reading.confidence}
+    for at, region in enumerate(reading.regions if reading else (), 1):
+        corners = [[round(x, 1), round(y, 1)] for x, y in region.corners]
+        values |= {f"text_{at}": region.text, f"confidence_{at}": region.confidence}
+        values[f"corners_{at}"] = str(corners)
+    return values
