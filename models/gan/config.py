@@ -28,13 +28,13 @@ class SeedOptions:
     seed: int = setting(0, "the first picture's; each next one's is 1 more", _SAMPLES, least=0)
     sheet: bool = setting(False, "also put them side by side in sheet.png", _SAMPLES)
     gif: bool = setting(False, "also go smoothly through them in interpolation.gif", _SAMPLES)
-    truncation: float = setting(
-        1.0, "scales the noise: lower is more typical and less varied", _SAMPLES, least=0, most=2
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SampleOptions(SeedOptions):
+    truncation: float = setting(
+        1.0, "scales the noise: lower is more typical and less varied", _SAMPLES, least=0, most=2
+    )
     label: str | None = setting(None, "a class (default: each in turn)", _SAMPLES, metavar="NAME")
 
 
@@ -45,6 +45,7 @@ class EvaluateOptions(PictureOptions):
         f"a classifier to compare pictures by, or pixels (default: the run's, or {IMAGENET})",
         _SCORING,
         metavar="CHECKPOINT",
+        role="free",
     )
     count: int | None = setting(
         None,
@@ -167,8 +168,10 @@ class PyramidSampleOptions(SeedOptions):
         _SAMPLES,
         least=0,
     )
-    image: Path | None = setting(None, "harmonise or edit this picture", _SAMPLES)
-    mask: Path | None = setting(None, "white where --image may change", _SAMPLES)
+    image: Path | None = setting(
+        None, "harmonise or edit this picture, at about the training size", _SAMPLES
+    )
+    mask: Path | None = setting(None, "white about where --image may change", _SAMPLES)
 
 
 @dataclass(frozen=True, kw_only=True)

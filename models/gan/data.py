@@ -21,7 +21,7 @@ from zoo.training.parts import for_setting
 
 SAMPLE = Path(images.__file__).with_name("samples") / "digits.npz"
 _LARGEST_BY_DEFAULT = 64
-_FEWEST_TO_SPLIT, _MOST_FOR_VALIDATION = 100, 1000
+_FEWEST_TO_CUT, _MOST_FOR_VALIDATION = (1000, 100), 1000
 _MOST_TO_AUGMENT = 10_000
 
 
@@ -55,8 +55,6 @@ def settled(config: Any, items: Sequence[Item]) -> Any:
     }
     if getattr(config, "conditional", False) is None:
         values["conditional"] = _has_classes(train)
-    if len(train) < _FEWEST_TO_SPLIT and config.split_sizes == GANConfig.split_sizes:
-        values["split_sizes"] = (1.0, 0.0, 0.0)
     return dataclasses.replace(config, **values)
 
 
@@ -65,9 +63,8 @@ def with_labels(items: Sequence[Item], config: Any) -> list[Item]:
     if not getattr(config, "conditional", False):
         return [item._replace(label="") for item in items]
     labelled = needing_labels(items, config.data or SAMPLE)
-    known = {own.label for own in labelled if not own.part and not own.problem}
     return [
-        item._replace(label=None) if item.part and own.label not in known else own
+        item._replace(label=own.label) if item.part else own
         for item, own in zip(items, labelled, strict=True)
     ]
 
@@ -75,8 +72,17 @@ def with_labels(items: Sequence[Item], config: Any) -> list[Item]:
 def split(pictures: Images, config: Any) -> ImageParts:
     if not any(item.part in (None, TRAIN) for item in pictures.items):
         raise InputError(f"{config.data} has no picture to train on, only validation or test ones.")
-    most = _MOST_FOR_VALIDATION * (config.split_sizes == GANConfig.split_sizes)
-    return split_images(pictures, config.split_sizes, config.seed, most, any_labels=True)
+    train = [item for item in pictures.items if not item.part]
+    known = {item.label for item in train}
+    pictures.items = [i if i.label in known else i._replace(label=None) for i in pictures.items]
+    sizes, most = config.split_sizes, 0
+    if sizes == GANConfig.split_sizes:  # A part too small to score by is not worth its pictures.
+        valid, test = (
+            size * (len(train) >= least)
+            for size, least in zip(sizes[1:], _FEWEST_TO_CUT, strict=True)
+        )
+        sizes, most = (1 - valid - test, valid, test), _MOST_FOR_VALIDATION
+    return split_images(pictures, sizes, config.seed, most, any_labels=True)
 
 
 def evenly(rows: np.ndarray, most: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from zoo.errors import InputError
 from zoo.models.gan import metrics
 from zoo.models.gan.config import IMAGENET
 
-PIXELS = "pixels"
+PIXELS, NONE = "pixels", "none"
 _THUMBNAIL = 16
 _SMALL, _LARGE = 64, 128  # What the ImageNet network sees, of pictures up to 32 pixels and above.
 _FEW = 2000
@@ -26,7 +26,7 @@ class Features:
     """Raises ``ZooError`` if the network cannot be downloaded."""
 
     def __init__(self, source: str | None, size: int, device: Any, threads: int | None) -> None:
-        source = source or IMAGENET
+        source = source if source and source != NONE else IMAGENET
         self._network: Any = None
         self._side = (_SMALL if 2 * size <= _SMALL else _LARGE) if source == IMAGENET else None
         self.name = f"{PIXELS} at {_THUMBNAIL} px"
@@ -51,7 +51,9 @@ class Features:
         notice(
             f"Scores by {self.name} cannot be compared with published FID, which uses Inception."
         )
-        if min(len(real), len(made)) < _FEW:
+        if len(real) < 2:
+            warn("One real picture is too few to score against.")
+        elif min(len(real), len(made)) < _FEW:
             warn(
                 f"With {len(real):,} real and {len(made):,} generated pictures, frechet is too "
                 "high. Compare it only at the same counts, or go by kid, which has no such bias."

@@ -38,15 +38,13 @@ class SinGAN(chainer.Chain):
     def forward(self, noises: Sequence[Any], picture: Any = None, first: int = 0) -> Any:
         """With a ``picture``, it stands for all that the levels below ``first`` would have made."""
         for level, noise in enumerate(noises, first):
-            own, size = self.levels[level], [side - 2 * MARGIN for side in noise.shape[2:]]
+            own, size = self.levels[level], noise.shape[2:]
             dtype = own.gamma.dtype
             if picture is None:
                 picture = self.xp.zeros((1, self.channels, *size), dtype)
             picture = resized(picture, size)
-            padded = F.pad(
-                picture, [(0, 0), (0, 0), (MARGIN, MARGIN), (MARGIN, MARGIN)], "constant"
-            )
-            picture = picture + own(padded + (noise * self.amplitudes[level]).astype(dtype))
+            noisy = picture + (noise * self.amplitudes[level]).astype(dtype)
+            picture = picture + own(F.pad(noisy, [(0, 0)] * 2 + [(MARGIN, MARGIN)] * 2, "constant"))
         return picture
 
 
@@ -91,9 +89,8 @@ def pyramid_noise(sizes: Sequence[Size], seed: Any = 0, channels: int = 3) -> li
     """For levels of these heights and widths. The coarsest has the same noise in each channel."""
     rng, noises = np.random.default_rng(seed), []
     for level, size in enumerate(sizes):
-        shape = 1, *(side + 2 * MARGIN for side in size), channels if level else 1
-        noise = rng.standard_normal(shape, np.float32)
-        noises.append(noise.repeat(channels // shape[3], axis=3).transpose(0, 3, 1, 2))
+        noise = rng.standard_normal((1, channels if level else 1, *size), np.float32)
+        noises.append(noise.repeat(channels // noise.shape[1], axis=1))
     return noises
 
 

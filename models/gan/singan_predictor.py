@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from zoo import settings
+from zoo.console import warn
 from zoo.datasets.pictures import Pixels, as_picture
 from zoo.device import to_device, to_host
 from zoo.errors import InputError
@@ -18,7 +19,7 @@ from zoo.models.gan import pyramid
 from zoo.models.gan.config import PyramidEvaluateOptions, PyramidSampleOptions
 from zoo.models.gan.inputs import as_bytes, signed
 from zoo.models.gan.sheets import blended, write_pictures
-from zoo.models.gan.singan import pyramid_noise
+from zoo.models.gan.singan import pyramid_noise, resized
 from zoo.predictor import Predictor
 
 _FEATHER = 3  # Pixels by which a mask is grown and softened.
@@ -76,13 +77,18 @@ class _Plan:
     """What the samples of one call share: their sizes, and the picture that they start from."""
 
     def __init__(self, model: SinGANPredictor, chosen: PyramidSampleOptions) -> None:
-        self._model, self._truncation = model, chosen.truncation
-        levels, channels = len(model.sizes), model.link.channels
+        self._model = model
+        levels, channels = model.checkpoint.run["stage"] + 1, model.link.channels
+        if levels < len(model.sizes):
+            warn(
+                f"Only {levels} of {len(model.sizes)} levels are trained yet, so pictures are blurred."
+            )
+        self._levels = levels
         self._first = (
-            max(levels - 2, 0) * bool(chosen.image) if chosen.level is None else chosen.level
+            max(levels - 2, 1) * bool(chosen.image) if chosen.level is None else chosen.level
         )
         if self._first >= levels:
-            raise InputError(f"--level runs from 0 to {levels - 1} for this model.")
+            raise InputError(f"--level runs from 0 to {levels - 1}, and --image needs 1 or more.")
         if len(chosen.size) > 2 or (chosen.mask and not chosen.image):
             raise InputError("--size takes a height and a width, and --mask needs --image.")
         given = (
@@ -97,10 +103,11 @@ class _Plan:
         self._sizes = [(int(height), int(width)) for height, width in scaled]
         self._start, self._mask = self._starting_picture(given), None
         if given and chosen.mask:
+            drawn = pyramid.read_one(chosen.mask, 1, None)
+            if abs(drawn.width * given.height / (drawn.height * given.width) - 1) > 0.05:
+                raise InputError(f"{chosen.mask} must have the proportions of {chosen.image}.")
             self._given = pyramid.at_size(given, self._sizes[-1])
-            mask = as_picture(
-                pyramid.at_size(pyramid.read_one(chosen.mask, 1, None), self._sizes[-1])
-            )
+            mask = as_picture(pyramid.at_size(drawn, self._sizes[-1]))
             grown = mask.filter(ImageFilter.MaxFilter(2 * _FEATHER + 1))
             self._mask = (
                 np.atleast_3d(np.asarray(grown.filter(ImageFilter.BoxBlur(_FEATHER)))) / 255
@@ -108,14 +115,14 @@ class _Plan:
 
     def noise(self, seed: int) -> list[np.ndarray]:
         noises = pyramid_noise(self._sizes, seed, self._model.link.channels)
-        return [own * self._truncation for own in noises[self._first :]]
+        return noises[self._first : self._levels]
 
     def picture(self, noises: Sequence[np.ndarray]) -> Pixels:
         with self._model.inference():
             made = self._model.link(
                 to_device(list(noises), self._model.device), self._start, self._first
             )
-        pixels = as_bytes(to_host(made))[0]
+            pixels = as_bytes(to_host(resized(made, self._sizes[-1])))[0]
         if self._mask is None:
             return pixels
         return (

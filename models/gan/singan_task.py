@@ -53,7 +53,7 @@ class SinGANTask(Task):
                 *(PatchDiscriminator(channels, w) for w in widths)
             )
         # The picture itself is made from one noise map at the coarsest level, and none above.
-        first, *rest = pyramid_noise(self.sizes, config.seed, channels)
+        first, *rest = pyramid_noise(self.sizes, [config.seed, 0, 0, 2], channels)
         self._own_noise = [first, *map(np.zeros_like, rest)]
         self._own_on_device = to_device(self._own_noise, self.device)
         self.steps_per_epoch = _STEPS_IN_AN_EPOCH * self.stages

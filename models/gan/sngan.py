@@ -89,6 +89,8 @@ class SNGANDiscriminator(chainer.Chain):
             self.embed = normalized(L.EmbedID(classes, own[-1], _WEIGHTS)) if classes else None
 
     def forward(self, x: Any, labels: Any = None) -> chainer.Variable:
+        if self.embed is not None and labels is None:
+            raise ValueError("This discriminator has classes, so it needs labels.")
         for number, block in enumerate(self.blocks):
             x = block(x)
             if self.attention is not None and number == self.attended:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from zoo.console import notice, warn
 from zoo.datasets import augment
 from zoo.datasets.ahead import Ahead
 from zoo.datasets.columns import quoted
-from zoo.datasets.images import Images
+from zoo.datasets.images import Images, survey
 from zoo.datasets.labelled_images import LabelledImages
 from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID
 from zoo.device import to_device, usable_cores
@@ -26,7 +27,7 @@ from zoo.errors import InputError, ZooError
 from zoo.models.gan import data, losses, metrics, network, report
 from zoo.models.gan.augment import Changes, changed, draw_changes
 from zoo.models.gan.config import DCGANConfig
-from zoo.models.gan.features import MOST_SCORED, Features, generated_count, thumbnails
+from zoo.models.gan.features import MOST_SCORED, NONE, Features, generated_count, thumbnails
 from zoo.models.gan.inputs import noise_of, signed
 from zoo.models.gan.sheets import contact_sheet, enlarged
 from zoo.scores import Scores
@@ -38,8 +39,9 @@ from zoo.training.task import DATA_SETTINGS
 
 _STEPS, _STEPS_ON_THE_SAMPLE, _BETWEEN_EVALUATIONS = 20_000, 600, 1000
 _GATHERED_BATCHES, _GATHERED_AT_ONCE = 8, 64
-_FEWEST_VALIDATED, _MOST_VALIDATED, _CHECKED = 100, 1000, 256
+_MOST_VALIDATED, _CHECKED = 1000, 256
 _COLLAPSED, _STEPS_BEFORE_WARNINGS = 0.3, 500
+_EMBED = "task/judge/embed/W"
 _COLUMNS, _NEAREST = 10, 12
 
 
@@ -68,7 +70,7 @@ class GANTask(Task):
         steps = _STEPS if config.data else _STEPS_ON_THE_SAMPLE
         between = config.eval_every or min(_BETWEEN_EVALUATIONS, steps // 4)
         self.config = config = dataclasses.replace(config, eval_every=between)
-        self._features = self._find_features()
+        self._features = self._find_features(setup.resumed)
         self._places, threads = spans(sources), config.threads or usable_cores()
         self._images = Images(
             data.with_labels(items, config),
@@ -128,7 +130,9 @@ class GANTask(Task):
 
     def test(self, moment: Moment) -> Findings:
         test, scores = self.parts.part(TEST), {}
-        if self._features and len(test):
+        if self._features and not len(test):
+            notice("There is no test part to score. Use zoo evaluate --data for that.")
+        elif self._features:
             real = self._images.take(data.evenly(test.rows, MOST_SCORED))
             count = self.config.count or generated_count(len(real))
             scores = self._features.scores(real, self._samples(count))
@@ -174,7 +178,20 @@ class GANTask(Task):
             else array
             for path, array in start.weights.items()
         }
-        super().fine_tune(dataclasses.replace(start, weights=weights))
+        judging, embed = (
+            dict(start.training_arrays),
+            getattr(self.training_only.judge, "embed", None),
+        )
+        if embed and judging.get(_EMBED, np.empty((0, 0))).shape[1] == embed.W.shape[1]:
+            judging[_EMBED] = classification.inherit_rows(
+                embed.W.array, self.classes, judging[_EMBED], old
+            )
+            judging[f"{_EMBED}_u"] = embed.W_u
+        super().fine_tune(dataclasses.replace(start, weights=weights, training_arrays=judging))
+        if self.config.color == "grey" and any(
+            shape[2] > 1 for shape in survey(self._images.items)
+        ):
+            warn("The pictures are made grey. For colour, add --color rgb.")
 
     def _discriminator_loss(self, batch: _Batch) -> Loss:
         config, network_ = self.config, self.training_only.judge
@@ -209,24 +226,38 @@ class GANTask(Task):
         loss = losses.generator_loss(self.config.loss, scores)
         return Loss(losses.backward_into_generator(loss, made), len(made))
 
-    def _find_features(self) -> Features | None:
+    def _find_features(self, resumed: Checkpoint | None) -> Features | None:
+        """It stays the same all through a run, or the best weights could not be told."""
         config = self.config
+        source = config.features and (os.path.abspath if os.path.exists(config.features) else str)(
+            config.features
+        )
+        if resumed and source != resumed.config["features"] and resumed.config["features"] != NONE:
+            raise InputError(
+                "--resume cannot change --features. Give that to zoo evaluate instead."
+            )
+        source = resumed.config["features"] if resumed else source
         try:
-            return Features(config.features, config.image_size, self.device, config.threads)
-        except InputError:
-            raise
+            found = (
+                None
+                if source == NONE
+                else Features(source, config.image_size, self.device, config.threads)
+            )
         except ZooError as error:
+            if resumed or isinstance(error, InputError):
+                raise
             warn(
                 f"{error}\nTraining goes on, and keeps its last weights. It cannot score frechet, "
-                "kid, precision or recall; later, run zoo evaluate, or give --features pixels."
+                "kid, precision or recall: run zoo evaluate for those later."
             )
-        return None
+            source, found = NONE, None
+        self.config = dataclasses.replace(config, features=source)
+        return found
 
     @functools.cached_property
     def _validated(self) -> LabelledImages:
-        """Too few validation pictures would choose the best weights by chance."""
         valid = self.parts.part(VALID)
-        part = valid if len(valid) >= min(_FEWEST_VALIDATED, len(self._train)) else self._train
+        part = valid if len(valid) > 1 else self._train
         chosen = data.evenly(np.arange(len(part)), _MOST_VALIDATED)
         return LabelledImages(self._images, part.rows[chosen], part.labels[chosen])
 
@@ -269,6 +300,8 @@ class GANTask(Task):
             "Augmentation": "colour, shifts and cut-outs" if config.augment else "none",
         }
         name = self._features and f"{self._features.name}; not comparable with Inception's FID"
+        if len(self.parts.part(VALID)) < 2:
+            facts["Validation"] = "against the training pictures, for want of others"
         return facts | {"Scored by": name or "nothing, as the feature network could not be had"}
 
 

@@ -82,6 +82,18 @@ def test_two_calls_in_a_step_have_the_right_gradient_even_when_recomputed():
         np.testing.assert_allclose(grad, W.grad, atol=1e-5)
 
 
+def test_replaced_weights_settle_at_once_and_an_exception_leaves_them_raw():
+    link = L.Linear(64, 64).add_hook(SpectralNormalization())
+    link.W.array[...] = raw = rng.normal(size=(64, 64)).astype("f")
+    with pytest.raises(chainer.utils.type_check.InvalidType):
+        link(np.ones((1, 3), "f"))
+    np.testing.assert_array_equal(link.W.array, raw)
+    for own, is_training in (link, True), (link.copy("init"), False):
+        with chainer.using_config("train", is_training):
+            assert np.linalg.norm(own(np.eye(64, dtype="f")).array, 2) == pytest.approx(1, abs=0.06)
+    link.delete_hook(SpectralNormalization.name)
+
+
 def test_the_iteration_follows_changing_weights_and_rests_outside_training():
     link, x = L.Linear(8, 8).add_hook(SpectralNormalization()), np.eye(8, dtype="f")
     link.W.array[...], before = 0, link.W_u.copy()
@@ -244,6 +256,8 @@ def test_with_no_network_training_ends_and_says_what_it_could_not_score(
     result = zoo.train("dcgan", out=tmp_path, **tiny("dcgan", features=None))
     assert (result.status, result.metrics) == ("finished", {})
     assert "cannot score frechet" in capsys.readouterr().err
+    zoo.train("dcgan", out=tmp_path, resume=True, **tiny("dcgan", steps=4))
+    assert checkpoint.read(tmp_path).run["step"] == 4
 
 
 def test_the_run_warns_of_collapse_and_only_then(shades, tmp_path, monkeypatch, capsys):
