@@ -1,6 +1,6 @@
 """Write the texts that the ``words`` weights were trained on, a line each.
 
-    python benchmarks/word_list.py OUT.txt
+    python benchmarks/word_list.py OUT.txt [--sentences N]
 
 It needs Debian's scowl, whose lists are graded by how common a word is.
 """
@@ -63,13 +63,22 @@ def line(lists: list[list[str]]) -> str:
     return text + rng.choice(ENDINGS) if rng.random() < 0.08 else text
 
 
+def sentence(lists: list[list[str]]) -> str:
+    words = [word(lists) + ("," if rng.random() < 0.05 else "") for _ in range(rng.randint(2, 5))]
+    if rng.random() < 0.25:
+        words[rng.randrange(len(words))] = NUMBERS.draw(rng)
+    return rng.choice([str, str, str.capitalize, str.title, str.upper])(" ".join(words))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out", type=Path)
     parser.add_argument("--scowl", type=Path, default=Path("/usr/share/dict/scowl"))
+    parser.add_argument("--sentences", type=int, default=0, help="how many of those to add")
     given = parser.parse_args()
     lists = [read(given.scowl, name) for name in WEIGHTS]
-    given.out.write_text("".join(f"{line(lists)}\n" for _ in range(COUNT)))
+    texts = [line(lists) for _ in range(COUNT)] + [sentence(lists) for _ in range(given.sentences)]
+    given.out.write_text("".join(f"{text}\n" for text in texts))
 
 
 if __name__ == "__main__":
