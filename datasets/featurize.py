@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zoo.datasets import descriptors as whole_molecule
 from zoo.datasets.workers import map_in_workers
 from zoo.graphs import Graph
 
@@ -52,7 +53,11 @@ class FeatureSet(NamedTuple):
     bond_kinds: int
 
 
-FEATURE_SETS = {"rich": FeatureSet(sum(_RICH_SIZES.values()), 60), "basic": FeatureSet(119, 0)}
+FEATURE_SETS = {
+    "rich": FeatureSet(sum(_RICH_SIZES.values()), 60),
+    "basic": FeatureSet(119, 0),
+    "chainer-chemistry": FeatureSet(119, 0),  # Basic, once isotopes and stereochemistry are gone.
+}
 
 
 class Molecule(NamedTuple):
@@ -62,6 +67,16 @@ class Molecule(NamedTuple):
     error: str = ""
     smiles: str = ""
     scaffold: str = ""
+    fingerprint: np.ndarray | None = None
+    descriptors: np.ndarray | None = None
+
+
+def problem_of(row: Sequence[Molecule]) -> str:
+    """Of one molecule, or of a pair."""
+    places = ["first molecule: ", "second molecule: "] if row[1:] else [""]
+    return next(
+        (place + own.error for place, own in zip(places, row, strict=True) if own.error), ""
+    )
 
 
 def featurize(
@@ -70,6 +85,8 @@ def featurize(
     features: str = "rich",
     identify: bool = False,
     scaffolds: bool = False,
+    fingerprints: bool = False,
+    descriptors: Sequence[str] = (),
     threads: int = 1,
 ) -> Iterator[Molecule]:
     """Yield one result for each SMILES or mol block, in order, as a stream.
@@ -79,18 +96,22 @@ def featurize(
         features: ``rich``, or ``basic`` for elements and bond types alone.
         identify: Also give canonical SMILES. Mol blocks always get them.
         scaffolds: Also give Murcko scaffolds, with chirality.
+        fingerprints: Also give Morgan fingerprints.
+        descriptors: Also give the RDKit descriptors of these names.
         threads: Worker processes to use for a large input. 1 stays in this process.
     """
     if features not in FEATURE_SETS:
         raise ValueError(f"features must be one of {list(FEATURE_SETS)}, not {features!r}")
+    whole_molecule.check_known(descriptors)
     work = functools.partial(
-        _read_chunk, rich=features == "rich", identify=identify, scaffolds=scaffolds
+        _read_chunk, _Wanted(features, identify, scaffolds, fingerprints, descriptors)
     )
+    worth_workers = 1 if descriptors else _CHUNKS_IN_PROCESS
     source = iter(texts)
     chunks = iter(lambda: list(itertools.islice(source, _CHUNK)), [])
-    first = list(itertools.islice(chunks, _CHUNKS_IN_PROCESS + 1))
+    first = list(itertools.islice(chunks, worth_workers + 1))
     everything = itertools.chain(first, chunks)
-    if threads > 1 and len(first) > _CHUNKS_IN_PROCESS:
+    if threads > 1 and len(first) > worth_workers:
         results = map_in_workers(work, everything, threads, _find_the_crash)
     else:
         results = map(work, everything)
@@ -110,12 +131,33 @@ def is_smiles(text: str) -> bool:
         return Chem.MolFromSmiles(text, _parser(sanitize=False)) is not None
 
 
+def written_atoms(text: str, features: str = "rich") -> tuple[Any, list[int], list[str]]:
+    """The molecule as featurised, its atoms' places as written, and all written symbols."""
+    from rdkit import Chem, rdBase
+
+    with rdBase.BlockLogs():
+        whole = _read(text if _is_block(text) else text.strip(), sanitize=False)
+        for atom in whole.GetAtoms():
+            atom.SetIntProp("place", atom.GetIdx())
+        mol = _plainer(whole) if features == "chainer-chemistry" else Chem.RemoveHs(whole)
+    places = [atom.GetIntProp("place") for atom in mol.GetAtoms()]
+    return mol, places, [atom.GetSymbol() for atom in whole.GetAtoms()]
+
+
+class _Wanted(NamedTuple):
+    features: str
+    identify: bool
+    scaffolds: bool
+    fingerprints: bool
+    descriptors: Sequence[str]
+
+
 class _Pack(NamedTuple):
     """Many molecules in a few arrays, which cross a pipe far faster than many small ones."""
 
     graph: Graph
     sizes: list[tuple[int, int]]
-    notes: list[tuple[str, str, str]]
+    notes: list[Any]
 
     def molecules(self) -> Iterator[Molecule]:
         nodes, edges = self.graph.nodes, self.graph.edges
@@ -135,20 +177,20 @@ def _find_the_crash(texts: list[str], retry: Callable[[list[str]], list[_Pack]])
     return retry(texts[:half]) + retry(texts[half:])
 
 
-def _read_chunk(
-    texts: Sequence[str], *, rich: bool, identify: bool, scaffolds: bool
-) -> list[_Pack]:
+def _read_chunk(wanted: _Wanted, texts: Sequence[str]) -> list[_Pack]:
     from rdkit import Chem, rdBase
 
     atoms: list[tuple[int, ...]] = []
     bonds: list[tuple[int, ...]] = []
-    sizes, notes = [], []
+    sizes, notes = [], list[Any]()
     with rdBase.BlockLogs():
         for text in texts:
             try:
                 mol = _parse(text)
-                smiles = Chem.MolToSmiles(mol) if identify or _is_block(text) else ""
-                scaffold = _scaffold(mol) if scaffolds else ""
+                if wanted.features == "chainer-chemistry":
+                    mol = _plainer(mol)
+                smiles = Chem.MolToSmiles(mol) if wanted.identify or _is_block(text) else ""
+                scaffold = _scaffold(mol) if wanted.scaffolds else ""
             except (ValueError, RuntimeError) as error:
                 sizes.append((0, 0))
                 notes.append((" ".join(str(error).split())[:200], "", ""))
@@ -156,8 +198,12 @@ def _read_chunk(
             atoms += _atom_rows(mol)
             bonds += _bond_rows(mol)
             sizes.append((mol.GetNumAtoms(), 2 * mol.GetNumBonds()))
-            notes.append(("", smiles, scaffold))
-    return [_Pack(_graph(atoms, bonds, rich), sizes, notes)]
+            bits = whole_molecule.fingerprint(mol) if wanted.fingerprints else None
+            numbers = (
+                whole_molecule.describe(mol, wanted.descriptors) if wanted.descriptors else None
+            )
+            notes.append(("", smiles, scaffold, bits, numbers))
+    return [_Pack(_graph(atoms, bonds, wanted.features == "rich"), sizes, notes)]
 
 
 def _is_block(text: str) -> bool:
@@ -196,11 +242,7 @@ def _parse(text: str) -> Any:
         if problem := (_smiles_problem(text) if text else "no SMILES"):
             raise ValueError(problem)
 
-    def read(sanitize: bool) -> Any:
-        if block:
-            return Chem.MolFromMolBlock(text, sanitize=sanitize)
-        return Chem.MolFromSmiles(text, _parser(sanitize))
-
+    read = functools.partial(_read, text)
     if len(text) > 2 * MAX_RING_CLOSURES and (raw := read(sanitize=False)) is not None:
         if raw.GetNumAtoms() > MAX_ATOMS:
             raise ValueError(f"more than {MAX_ATOMS:,} atoms")
@@ -215,6 +257,24 @@ def _parse(text: str) -> Any:
     if mol.GetNumAtoms() == 0:
         raise ValueError("no atoms")
     return mol
+
+
+def _read(text: str, sanitize: bool) -> Any:
+    from rdkit import Chem
+
+    if _is_block(text):
+        return Chem.MolFromMolBlock(text, sanitize=sanitize)
+    return Chem.MolFromSmiles(text, _parser(sanitize))
+
+
+def _plainer(mol: Any) -> Any:
+    """Without isotopes and stereochemistry, and so without the hydrogens that those kept."""
+    from rdkit import Chem
+
+    for atom in mol.GetAtoms():
+        atom.SetIsotope(0)
+    Chem.RemoveStereochemistry(mol)
+    return Chem.RemoveHs(mol)
 
 
 def _scaffold(mol: Any) -> str:

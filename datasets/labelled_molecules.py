@@ -12,20 +12,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets import splits
-from zoo.datasets.featurize import featurize
+from zoo.datasets.featurize import Molecule, featurize, problem_of
 from zoo.datasets.label_checks import check_parts, warn_of_conflicts
 from zoo.datasets.labelled_rows import LabelledRows, ReadOptions, check_skipped
 from zoo.datasets.skipped import list_skipped
 from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID, Indices
 from zoo.datasets.targets import Target
 from zoo.errors import InputError
-from zoo.graphs import Graph
 
 __all__ = ["LabelledMolecules", "Parts", "ReadOptions", "read_labelled", "read_parts"]
 
 Split = Literal["scaffold", "random", "stratified"]
 
 OWN_SPLIT = "the file's own split"
+_LISTS = "cells", "smiles", "molecules", "scaffolds", "groups"
+_ARRAYS = "lines", "labels", "bounds", "extras"
 
 
 @dataclass(repr=False, eq=False)
@@ -33,7 +34,9 @@ class LabelledMolecules:
     """The n usable rows of one file, or some of them.
 
     Attributes:
-        smiles: Canonical.
+        smiles: Canonical. A pair's two have a space between, and are sorted if symmetric.
+        molecules: One for each row, or two.
+        extras: (n, extra columns). NaN means missing.
         labels: (n, targets): a value or a class index. NaN means missing.
         bounds: (n, targets): +1 if the truth lies above the label, -1 if below, 0 if exact.
         scaffolds: "" unless they were needed for splitting.
@@ -48,7 +51,8 @@ class LabelledMolecules:
     lines: Indices
     cells: list[list[str]]
     smiles: list[str]
-    graphs: list[Graph]
+    molecules: list[tuple[Molecule, ...]]
+    extras: NDArray[np.float64]
     labels: NDArray[np.float64]
     bounds: NDArray[np.int8]
     scaffolds: list[str]
@@ -62,11 +66,21 @@ class LabelledMolecules:
         """The rows at these indices, or where this mask is true."""
         rows = np.arange(len(self))[np.asarray(indices)] if np.size(indices) else np.arange(0)
         taken: dict[str, Any] = {
-            name: [getattr(self, name)[row] for row in rows.tolist()]
-            for name in ("cells", "smiles", "graphs", "scaffolds", "groups")
+            name: [getattr(self, name)[row] for row in rows.tolist()] for name in _LISTS
         }
-        taken |= {name: getattr(self, name)[rows] for name in ("lines", "labels", "bounds")}
+        taken |= {name: getattr(self, name)[rows] for name in _ARRAYS}
         return replace(self, **taken)
+
+    def joined(self, *others: LabelledMolecules) -> LabelledMolecules:
+        """With other rows of the same file."""
+        parts = self, *others
+        joined: dict[str, Any] = {
+            name: [own for part in parts for own in getattr(part, name)] for name in _LISTS
+        }
+        joined |= {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS
+        }
+        return replace(self, **joined)
 
 
 @dataclass
@@ -145,27 +159,84 @@ def read_parts(
     return Parts(parts[TRAIN], parts[VALID], parts[TEST], method)
 
 
+def read_folds(
+    data: Path,
+    options: ReadOptions,
+    *,
+    split: Split | None,
+    count: int,
+    valid_share: float,
+    seed: int,
+) -> list[Parts]:
+    """For cross-validation: every row is in the test part of one fold."""
+    rows, split = LabelledRows(data, options), split or "scaffold"
+    if rows.has_split_column():
+        notice(f"{data}: --folds overrides the file's split column.")
+    molecules = _featurized(rows, scaffolds=split == "scaffold")
+    groups = splits.group_rows(molecules.groups, *[molecules.scaffolds] * (split == "scaffold"))
+    if groups.max() + 1 < count:
+        raise InputError(
+            f"{data} has only {counted(groups.max() + 1, 'row')}, scaffolds or groups that can be "
+            f"parted, which is too few for --folds {count}. Give fewer folds, or --split random."
+        )
+    strata = splits.stratify(molecules.labels, [bool(t.classes) for t in molecules.targets])
+    folds, found = splits.deal_folds(groups, count, seed, strata * (split != "random")), []
+    for fold in range(count):
+        rest = molecules.take(folds != fold)
+        assigned = _deal(rest, split, np.array([1 - valid_share, valid_share, 0]), seed + fold)[0]
+        parts = (
+            rest.take(assigned == TRAIN),
+            rest.take(assigned == VALID),
+            molecules.take(folds == fold),
+        )
+        check_parts(*parts)
+        found.append(Parts(*parts, f"the first of {count} folds, by a {split} split"))
+    notice(
+        f"Folds ({split} split): {listed((f'{size:,}' for size in np.bincount(folds)), 20)} rows"
+    )
+    return found
+
+
+def fold_assignments(folds: Sequence[Parts]) -> list[dict[str, str | int]]:
+    """As ``Parts.assignments``, with a column for each fold."""
+    tables = [parts.assignments() for parts in folds]
+    return [
+        rows[0] | {f"split_{at}": own["split"] for at, own in enumerate(rows[1:], 2)}
+        for rows in zip(*tables, strict=True)
+    ]
+
+
+def _class_labels(molecules: LabelledMolecules) -> NDArray[np.float64]:
+    return molecules.labels[:, [bool(target.classes) for target in molecules.targets]]
+
+
 def _featurized(rows: LabelledRows, *, scaffolds: bool = False) -> LabelledMolecules:
     options, file = rows.options, rows.file
     results = featurize(
-        (record.structure for record in rows.records),
+        (text for record in rows.records for text in record.structures),
         features=options.features,
         identify=True,
         scaffolds=scaffolds,
+        fingerprints=True,
+        descriptors=options.descriptors,
         threads=options.threads,
     )
-    pairs = list(zip(rows.records, results, strict=True))
-    usable = [row for row, (_, molecule) in enumerate(pairs) if molecule.graph is not None]
-    skipped = [(record.line, molecule.error) for record, molecule in pairs if molecule.error]
+    found = zip(*[results] * (1 + bool(options.pair_column)), strict=True)
+    pairs = list(zip(rows.records, found, strict=True))
+    usable = [row for row, (_, own) in enumerate(pairs) if not problem_of(own)]
+    skipped = [(record.line, problem) for record, own in pairs if (problem := problem_of(own))]
     skipped = sorted(skipped + rows.skipped)
     check_skipped(rows.path, skipped, len(usable), options.strict)
     if skipped:
         warn(f"{rows.path}: skipped {counted(len(skipped), 'row')}.{list_skipped(skipped)}")
     records, kept = zip(*(pairs[row] for row in usable), strict=True)
     smiles_index = file.columns.index(file.smiles_column)
-    for record, molecule in zip(records, kept, strict=True):
-        record.cells[smiles_index] = record.cells[smiles_index] or molecule.smiles  # For an SDF.
-    groups = rows.groups()
+    for record, own in zip(records, kept, strict=True):
+        record.cells[smiles_index] = record.cells[smiles_index] or own[0].smiles  # For an SDF.
+    groups, is_symmetric = rows.groups(), options.pair_head == "symmetric"
+    smiles, frames = (
+        [[getattr(m, name) for m in own] for own in kept] for name in ("smiles", "scaffold")
+    )
     molecules = LabelledMolecules(
         rows.path,
         file.columns,
@@ -173,11 +244,12 @@ def _featurized(rows: LabelledRows, *, scaffolds: bool = False) -> LabelledMolec
         rows.targets,
         lines=np.array([record.line for record in records]),
         cells=[record.cells for record in records],
-        smiles=[molecule.smiles for molecule in kept],
-        graphs=[molecule.graph for molecule in kept],
+        smiles=[" ".join(sorted(own) if is_symmetric else own) for own in smiles],
+        molecules=list(kept),
+        extras=rows.extras()[usable],
         labels=rows.labels[usable],
         bounds=rows.bounds[usable],
-        scaffolds=[molecule.scaffold for molecule in kept],
+        scaffolds=[" ".join(sorted(own)) if is_symmetric else own[0] for own in frames],
         groups=[groups[row] for row in usable],
         skipped=skipped,
     )
@@ -236,7 +308,9 @@ def _deal(
         groups = splits.group_rows(molecules.scaffolds, molecules.groups)
         assigned = splits.split_largest_first(groups, shares)
         if (2 * np.bincount(assigned, minlength=3) >= shares * len(molecules)).all():
-            return assigned, "scaffold split"
+            return splits.with_both_classes(
+                groups, assigned, _class_labels(molecules)
+            ), "scaffold split"
         notice(
             f"{molecules.path}: a scaffold split of {counted(len(molecules), 'molecule')} with "
             f"{counted(len(set(molecules.scaffolds)), 'scaffold')} would leave a part empty or "

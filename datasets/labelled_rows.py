@@ -53,6 +53,10 @@ class ReadOptions:
     strict: bool = False
     features: str = "rich"
     threads: int = 1
+    pair_column: str | None = None
+    pair_head: str = "ordered"
+    extra_columns: Sequence[str] = ()
+    descriptors: Sequence[str] = ()
 
 
 class LabelledRows:
@@ -72,6 +76,7 @@ class LabelledRows:
             sheet=options.sheet,
             encoding=options.encoding,
             prefer=prefer_smiles_column,
+            pair_column=options.pair_column,
         ) as self.file:
             records = list(self.file)
         self.records: list[Record] = []
@@ -81,6 +86,9 @@ class LabelledRows:
         self._group_index = None
         if options.group_column:
             self._group_index = self._require(options.group_column, "--group-column")
+        self._extra_indices = [
+            self._require(name, "--extra-columns") for name in options.extra_columns
+        ]
         self._split_index = find_column(self.file.columns, "split")
         columns = self._find_targets() if targets is None else self._match_targets(targets)
         self.targets = list(targets or (describe_target(c, options.task) for c in columns))
@@ -105,6 +113,21 @@ class LabelledRows:
             return [None] * len(self.records)
         cells = self._column(self._group_index).cells
         return [None if is_missing(cell) else fold(cell) for cell in cells]
+
+    def extras(self) -> NDArray[np.float64]:
+        """(records, extra columns), with NaN where a cell is empty."""
+        values = np.empty((len(self.records), len(self._extra_indices)))
+        for own, column in zip(values.T, map(self._column, self._extra_indices), strict=True):
+            numbers = {cell: n.value for cell, n in column.numbers.items() if n and not n.bound}
+            if faulty := {*column.texts, *column.numbers} - numbers.keys():
+                raise column.refusal(faulty, "not a plain number, which --extra-columns must hold.")
+            own[:] = [numbers.get(cell, np.nan) for cell in column.cells]
+            if missing := int(np.isnan(own).sum()):
+                warn(
+                    f"{self.path}: {column.name!r} is empty in {counted(missing, 'row')}, "
+                    "which get its mean."
+                )
+        return values
 
     def has_split_column(self) -> bool:
         return self._split_index is not None and any(self._column(self._split_index).cells)
@@ -139,7 +162,10 @@ class LabelledRows:
                 "Name every column, and put quotes around values that hold the separator."
             )
         molecules = featurize(record.structure for record in unparsed)
-        self.skipped += [(r.line, m.error) for r, m in zip(unparsed, molecules, strict=True)]
+        place = "first molecule: " if self.file.pair_column else ""
+        self.skipped += [
+            (r.line, place + m.error) for r, m in zip(unparsed, molecules, strict=True)
+        ]
         self._check_skipped()
 
     def _check_skipped(self) -> None:
@@ -155,7 +181,10 @@ class LabelledRows:
 
     def _reserved(self) -> dict[int | None, str]:
         smiles_index = self.file.columns.index(self.file.smiles_column)
-        return {self._split_index: "split", self._group_index: "groups", smiles_index: "SMILES"}
+        reserved = {self._split_index: "split", self._group_index: "groups", smiles_index: "SMILES"}
+        if self.file.pair_column:
+            reserved[self.file.columns.index(self.file.pair_column)] = "second SMILES"
+        return reserved | dict.fromkeys(self._extra_indices, "extra inputs")
 
     def _find_targets(self) -> list[Column]:
         columns, reserved = self.file.columns, self._reserved()
@@ -206,6 +235,7 @@ class LabelledRows:
         structures = (
             "structures from mol blocks" if is_block else f"SMILES in {file.smiles_column!r}"
         )
+        structures += f", paired with {file.pair_column!r}" if file.pair_column else ""
         row_count = counted(len(self.records) + len(self.skipped), "row")
         lines = [f"{self.path}: {row_count}, {structures}"]
         for index, target in enumerate(self.targets[:_MOST_LISTED]):

@@ -56,12 +56,14 @@ class SmilesLandmarks(Landmarks):
         return is_named or self.is_column_name(shaped_cell)
 
 
-def find_smiles_column(table: Table, prefer: str | None) -> int:
+def find_smiles_column(table: Table, prefer: str | None, taken: int | None = None) -> int:
     columns = table.columns
     shares = [
         _share_of_smiles(row.cells[index] for row in table.sample) for index in range(len(columns))
     ]
-    named = [index for index, name in enumerate(columns) if names_smiles(name)]
+    if taken is not None:
+        shares[taken] = 0
+    named = [index for index, name in enumerate(columns) if names_smiles(name) and index != taken]
     by_content = [index for index, share in enumerate(shares) if share >= 0.5]
     found = [index for index in named if shares[index]] or by_content or named
     preferred = find_column(columns, prefer) if prefer else None
@@ -78,7 +80,7 @@ def find_smiles_column(table: Table, prefer: str | None) -> int:
         names = [columns[index] for index in found]
         raise InputError(
             f"{table.path} has several columns of SMILES: {quoted(names)}. "
-            "Choose one with --smiles-column.",
+            "Choose one with --smiles-column. For pairs, name the second with --pair-column.",
             flags=["--smiles-column", max(names, key=lambda name: "iso" in fold(name))],
         )
     raise InputError(

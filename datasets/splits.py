@@ -6,6 +6,7 @@ integers, counted from 0 in order of first appearance.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Sequence
 
@@ -23,7 +24,7 @@ PART_SPELLINGS = {
     **dict.fromkeys(["valid", "val", "validation", "validate", "dev"], VALID),
     **dict.fromkeys(["test", "testing"], TEST),
 }
-_QUANTILES = 10
+_QUANTILES, _OFFERS_TRIED = 10, 50
 
 
 def checked_shares(sizes: Sequence[float]) -> NDArray[np.float64]:
@@ -69,6 +70,43 @@ def split_largest_first(groups: Indices, shares: NDArray[np.float64]) -> Indices
         parts[group] = part = next(fitting, wanted[-1])
         counts[part] += sizes[group]
     return parts[groups]
+
+
+def with_both_classes(groups: Indices, parts: Indices, labels: NDArray[np.float64]) -> Indices:
+    """Where a part has one class of a target, it gets the smallest group with another that can go.
+
+    A group can go if its own part keeps two classes of that target, and no fewer of any other.
+    """
+
+    def variety(rows: NDArray[np.bool_]) -> NDArray[np.intp]:
+        return np.array([min(len(np.unique(own[~np.isnan(own)])), 2) for own in labels[rows].T])
+
+    parts, sizes = parts.copy(), np.bincount(groups)[groups]
+    for (target, column), part in itertools.product(enumerate(labels.T), np.unique(parts)):
+        while (known := variety(parts == part)[target]) < 2:
+            is_new = ~np.isnan(column) & ~np.isin(column, column[parts == part])
+            offers = np.flatnonzero(is_new & (sizes <= max((parts == part).sum(), 1)))
+            for row in offers[np.lexsort((sizes[offers], parts[offers] != TRAIN))][:_OFFERS_TRIED]:
+                giver, moved = parts == parts[row], groups == groups[row]
+                left = variety(giver & ~moved)
+                if left[target] == 2 and (left >= variety(giver)).all():
+                    parts[moved] = part
+                    break
+            if variety(parts == part)[target] == known:
+                break
+    return parts
+
+
+def deal_folds(groups: Indices, count: int, seed: int, strata: Indices) -> Indices:
+    """Each row's fold. Large groups come first, then a stratum at a time, to the smallest fold."""
+    sizes, group_strata = np.bincount(groups), np.full(groups.max() + 1, strata.max())
+    np.minimum.at(group_strata, groups, strata)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    filled, folds = np.zeros(count, np.intp), np.empty(len(sizes), np.intp)
+    for group in np.lexsort((shuffled, group_strata, -sizes)):
+        folds[group] = filled.argmin()
+        filled[folds[group]] += sizes[group]
+    return folds[groups]
 
 
 def split_at_random(

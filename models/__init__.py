@@ -11,8 +11,13 @@ if TYPE_CHECKING:
     from zoo.models.gan.inputs import noise_batch
     from zoo.models.gan.singan import SinGAN, pyramid_noise
     from zoo.models.gan.sngan import SAGANGenerator, SNGANDiscriminator, SNGANGenerator
-    from zoo.models.graph.ggnn import GGNN
+    from zoo.models.graph.dmpnn import DMPNN, BondUpdate
+    from zoo.models.graph.ggnn import GGNN, GGNNUpdate
+    from zoo.models.graph.gin import GIN, GINUpdate
+    from zoo.models.graph.graph_network import GraphNetwork
     from zoo.models.graph.inputs import molecule_batch, molecule_graphs
+    from zoo.models.graph.mpnn import MPNN, EdgeNetworkUpdate
+    from zoo.models.graph.readouts import GatedReadout, Set2SetReadout, SumReadout
     from zoo.models.language.classifier_inputs import tree_batch
     from zoo.models.language.lstm_lm import LSTMLanguageModel, byte_batch
     from zoo.models.language.text_cnn import TextCNN, text_batch
@@ -26,20 +31,31 @@ if TYPE_CHECKING:
     from zoo.models.vision.vgg import VGG
 
 __all__ = [
+    "DMPNN",
     "GGNN",
+    "GIN",
+    "MPNN",
     "SEE",
     "STNCTC",
     "VGG",
     "XUMX",
+    "BondUpdate",
     "DCGANDiscriminator",
     "DCGANGenerator",
+    "EdgeNetworkUpdate",
+    "GGNNUpdate",
+    "GINUpdate",
+    "GatedReadout",
+    "GraphNetwork",
     "LSTMLanguageModel",
     "OpenUnmix",
     "ResNet",
     "SAGANGenerator",
     "SNGANDiscriminator",
     "SNGANGenerator",
+    "Set2SetReadout",
     "SinGAN",
+    "SumReadout",
     "TextCNN",
     "TreeLSTM",
     "byte_batch",
@@ -61,7 +77,12 @@ __getattr__, __dir__ = lazy_exports(
         "zoo.models.gan.inputs": ["noise_batch"],
         "zoo.models.gan.singan": ["SinGAN", "pyramid_noise"],
         "zoo.models.gan.sngan": ["SAGANGenerator", "SNGANDiscriminator", "SNGANGenerator"],
-        "zoo.models.graph.ggnn": ["GGNN"],
+        "zoo.models.graph.dmpnn": ["BondUpdate", "DMPNN"],
+        "zoo.models.graph.ggnn": ["GGNN", "GGNNUpdate"],
+        "zoo.models.graph.gin": ["GIN", "GINUpdate"],
+        "zoo.models.graph.graph_network": ["GraphNetwork"],
+        "zoo.models.graph.mpnn": ["EdgeNetworkUpdate", "MPNN"],
+        "zoo.models.graph.readouts": ["GatedReadout", "Set2SetReadout", "SumReadout"],
         "zoo.models.graph.inputs": ["molecule_batch", "molecule_graphs"],
         "zoo.models.language.classifier_inputs": ["tree_batch"],
         "zoo.models.language.lstm_lm": ["LSTMLanguageModel", "byte_batch"],

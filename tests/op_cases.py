@@ -8,7 +8,8 @@ from support import random_graphs
 
 from zoo import device, ops
 from zoo.converters import Graph, pack_graphs
-from zoo.ops import dense
+from zoo.ops import dense, neighbours
+from zoo.ops.bond_steps import bond_steps
 from zoo.ops.convolution import CorrelatePictures
 from zoo.ops.dropout import drop_tokens, dropout
 from zoo.ops.embedding import embed, embed_sum
@@ -58,6 +59,29 @@ def steps_case(batch, **options):
 def readout_case(batch):
     shapes = [(len(batch.nodes), WIDTH)] * 2 + [(11, 2 * WIDTH), (11,)] * 2
     return (lambda h, h0, *p: gated_sum(h, h0, beside(h, batch), p)), shapes
+
+
+def bond_case(batch, steps):
+    def function(h, kinds, W, W_out, b):
+        return bond_steps(h, beside(h, batch), kinds, W / 2, W_out, b, steps)
+
+    return function, [(len(batch.nodes), WIDTH), (5, WIDTH), *[(WIDTH, WIDTH)] * 2, (WIDTH,)]
+
+
+def node_cases(name, batch):
+    nodes = len(batch.nodes), WIDTH
+    return {
+        f"BondSteps, {name}": bond_case(batch, 3),
+        f"AddNeighbours, {name}": (
+            lambda h, gates: neighbours.add_neighbours(h, beside(h, batch), gates),
+            [nodes, (5, WIDTH)],
+        ),
+        f"SumNodes, {name}": (lambda h: neighbours.sum_nodes(h, beside(h, batch)), [nodes]),
+        f"AttendToNodes, {name}": (
+            lambda h, queries: neighbours.attend_to_nodes(h, queries, beside(h, batch)),
+            [nodes, (len(batch), WIDTH)],
+        ),
+    }
 
 
 def squared_error(y):
@@ -220,6 +244,8 @@ CASES = {
     "Affine": (dense.affine, [(5, 7), (3, 7), (3,)]),
     "Affine, relu": (lambda *inputs: dense.affine(*inputs, relu=True), [(5, 7), (3, 7), (3,)]),
     "MaskedSquaredError": (squared_error, [(4, 3)]),
+    "BondSteps, one step": bond_case(BATCHES["one piece"], 1),
+    **{key: case for each in BATCHES.items() for key, case in node_cases(*each).items()},
     "GatedGraphSteps, first": steps_case(BATCHES["one piece"]),
     "GatedGraphSteps, later": steps_case(BATCHES["one piece"], first=False),
     **{f"GatedGraphSteps, {name}": steps_case(batch, steps=3) for name, batch in BATCHES.items()},

@@ -12,6 +12,7 @@ from zoo.settings import suggestion
 
 __all__ = ["Entry", "find", "models"]
 
+NO_OPTIONS = "zoo.config:NoOptions"
 PLUG_IN_GROUP = "chainer_zoo.models"
 
 
@@ -30,7 +31,8 @@ class Entry:
         sample: One line on the bundled data that it trains on when given none.
         reads: ``molecules``, ``text`` or ``images``, say. Other named data sets are refused.
         usage: Flags for the example in ``--help``.
-        evaluate_options, predict_options, sample_options: Dataclasses of those commands' settings.
+        evaluate_options, predict_options, sample_options, explain_options: Dataclasses of those
+            commands' settings.
     """
 
     summary: str
@@ -43,9 +45,10 @@ class Entry:
     sample: str = ""
     reads: str = ""
     usage: str = "--data PATH"
-    evaluate_options: str = "zoo.config:NoOptions"
-    predict_options: str = "zoo.config:NoOptions"
-    sample_options: str = "zoo.config:NoOptions"
+    evaluate_options: str = NO_OPTIONS
+    predict_options: str = NO_OPTIONS
+    sample_options: str = NO_OPTIONS
+    explain_options: str = NO_OPTIONS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,20 @@ class Pretrained:
     fetch: str = ""
 
 
+_MOLECULES: dict[str, Any] = {
+    "task": "zoo.models.graph.task:MoleculeTask",
+    "predictor": "zoo.models.graph.predictor:MoleculePredictor",
+    "make_input": "zoo.models:molecule_batch",
+    "example": (["CCO", "c1ccccc1O", "[Na+].[Cl-]"],),
+    "sample": "1,266 measured solubilities in water (Huuskonen 2000)",
+    "reads": "molecules",
+    "usage": "--data my.csv --targets logS",
+    "evaluate_options": "zoo.models.graph.config:EvaluateOptions",
+    "predict_options": "zoo.models.graph.config:PredictOptions",
+    "explain_options": "zoo.models.graph.config:ExplainOptions",
+}
 _IMAGE_CLASSIFIER: dict[str, Any] = {
+    "explain_options": "zoo.models.vision.config:ExplainOptions",
     "task": "zoo.models.vision.task:ImageTask",
     "predictor": "zoo.models.vision.predictor:ImagePredictor",
     "make_input": "zoo.models:image_batch",
@@ -109,16 +125,26 @@ _BUILT_IN = {
     "ggnn": Entry(
         summary="Gated graph neural network: numbers or classes from molecules",
         config="zoo.models.graph.config:GGNNConfig",
-        task="zoo.models.graph.task:MoleculeTask",
-        predictor="zoo.models.graph.predictor:MoleculePredictor",
         link="zoo.models:GGNN",
-        make_input="zoo.models:molecule_batch",
-        example=(["CCO", "c1ccccc1O", "[Na+].[Cl-]"],),
-        sample="1,266 measured solubilities in water (Huuskonen 2000)",
-        reads="molecules",
-        usage="--data my.csv --targets logS",
-        evaluate_options="zoo.models.graph.config:EvaluateOptions",
-        predict_options="zoo.models.graph.config:PredictOptions",
+        **_MOLECULES,
+    ),
+    "dmpnn": Entry(
+        summary="The same by Chemprop's method: messages on directed bonds",
+        config="zoo.models.graph.config:DMPNNConfig",
+        link="zoo.models:DMPNN",
+        **_MOLECULES,
+    ),
+    "gin": Entry(
+        summary="The same by a graph isomorphism network",
+        config="zoo.models.graph.config:GINConfig",
+        link="zoo.models:GIN",
+        **_MOLECULES,
+    ),
+    "mpnn": Entry(
+        summary="The same by an edge network and Set2Set",
+        config="zoo.models.graph.config:MPNNConfig",
+        link="zoo.models:MPNN",
+        **_MOLECULES,
     ),
     "lstm-lm": Entry(
         summary="LSTM language model: generates and scores text, by character or by word",
@@ -235,14 +261,24 @@ _BUILT_IN = {
     ),
 }
 
-# For `zoo import`: a function from paths and options to a Checkpoint, and those options' class.
-IMPORTER = "zoo.models.separation.open_unmix:convert"
-IMPORT_OPTIONS = "zoo.models.separation.config:ImportOptions"
+# For `zoo import`, by the kind of file: a function from paths and options to a Checkpoint, and
+# those options' class.
+IMPORTERS = {
+    "PyTorch": (
+        "zoo.models.separation.open_unmix:convert",
+        "zoo.models.separation.config:ImportOptions",
+    ),
+    "NPZ": ("zoo.models.graph.chainer_chemistry:convert", "zoo.models.graph.config:ImportOptions"),
+}
 # For `zoo synth`: a function of a folder and options, and those options' class.
 SYNTHESISER = "zoo.models.ocr.synthesis:write_set"
 SYNTH_OPTIONS = "zoo.models.ocr.config:SynthOptions"
 
 PRETRAINED: dict[str, Pretrained] = {
+    "solubility": Pretrained(
+        summary="ggnn: a molecule's solubility in water, as log10 of moles a litre",
+        file="graph/solubility.safetensors",
+    ),
     "shakespeare": Pretrained(
         summary="lstm-lm: writes and scores text in the manner of Shakespeare's plays",
         file="language/shakespeare.safetensors",

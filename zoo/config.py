@@ -246,6 +246,20 @@ class PictureOptions:
     strict: bool = setting(False, "stop at a picture that cannot be used", DATA, role="free")
 
 
+@dataclass(frozen=True, kw_only=True)
+class AttributionOptions:
+    by: Literal["integrated", "gradient", "smoothgrad", "occlusion"] = setting(
+        "integrated", "the method; integrated gradients add up to the prediction", "explaining"
+    )
+    label: str | None = setting(
+        None,
+        "the class to explain (default: the positive or the likeliest)",
+        "explaining",
+        metavar="NAME",
+    )
+    seed: int = setting(0, "of smoothgrad's noise", "explaining", least=0)
+
+
 @dataclass(frozen=True)
 class NoOptions:
     """For a command to which a model adds no settings."""

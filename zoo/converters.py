@@ -147,13 +147,15 @@ def pack_graphs(graphs: Sequence[Graph], device: Any = None) -> GraphBatch:
 
     nodes = np.concatenate([graph.nodes for graph in graphs])
     nodes = nodes.astype(np.float32 if nodes.dtype.kind == "f" else np.int32)
+    joined = (local + node_offsets[owners, None]).astype(np.int32)
     batch = GraphBatch(
         nodes[:, None] if nodes.ndim == 1 else nodes,
-        (local + node_offsets[owners, None]).astype(np.int32),
+        joined,
         per_edge("edge_types"),
         per_edge("edge_kinds"),
         node_offsets,
         edge_offsets,
+        _reverses(joined),
     )
     moved: GraphBatch = to_device(batch, device)
     return moved
@@ -204,6 +206,20 @@ def _arrays(column: Sequence[Any]) -> list[np.ndarray]:
     if kinds and kinds <= {"i", "f"}:  # Chainer computes in 32 bits.
         return [np.array(item, np.float32 if "f" in kinds else np.int32) for item in column]
     return arrays
+
+
+def _reverses(edges: np.ndarray) -> np.ndarray:
+    """The n-th edge from a to b is paired with the n-th from b to a."""
+    if np.array_equal(edges[::2], edges[1::2, ::-1]):  # As a molecule's bonds are listed.
+        return np.arange(len(edges), dtype=np.int32) ^ 1
+    forward, backward = (
+        own[:, 0].astype(np.int64) << 32 | own[:, 1] for own in (edges, edges[:, ::-1])
+    )
+    order = forward.argsort(kind="stable")
+    ordered = forward[order]
+    places = ordered.searchsorted(backward) + order.argsort() - ordered.searchsorted(forward)
+    is_found = places < ordered.searchsorted(backward, "right")
+    return np.where(is_found, order[places * is_found], -1).astype(np.int32)
 
 
 def _offsets(counts: Any) -> np.ndarray:

@@ -38,6 +38,7 @@ class GraphBatch:
         edge_kinds: int32 (E,).
         node_offsets: int32 (G + 1,).
         edge_offsets: int32 (G + 1,).
+        reverse_edges: int32 (E,): the edge that runs the other way, or -1.
     """
 
     nodes: Any
@@ -46,6 +47,7 @@ class GraphBatch:
     edge_kinds: Any
     node_offsets: Any
     edge_offsets: Any
+    reverse_edges: Any = None
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1

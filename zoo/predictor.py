@@ -64,6 +64,19 @@ class Predictor(abc.ABC):
         hint = " See `zoo sample`." if samples else ""
         raise InputError(f"{self.checkpoint.model} does not predict from files.{hint}")
 
+    def explain_files(
+        self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
+    ) -> None:
+        """Do what ``zoo explain`` does."""
+        able = [
+            name
+            for name, own in catalog.models().items()
+            if own.explain_options != catalog.NO_OPTIONS
+        ]
+        raise InputError(
+            f"zoo explain does not suit {self.checkpoint.model}. It suits {', '.join(able)}."
+        )
+
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:
         """Do what ``zoo sample`` does."""
         raise InputError(f"{self.checkpoint.model} generates nothing. See `zoo predict`.")

@@ -81,7 +81,7 @@ class _Plan:
         levels, channels = model.checkpoint.run["stage"] + 1, model.link.channels
         if levels < len(model.sizes):
             warn(
-                f"Only {levels} of {len(model.sizes)} levels are trained yet, so pictures are blurred."
+                f"Only {levels} of {len(model.sizes)} levels are trained, so pictures are blurred."
             )
         self._levels = levels
         self._first = (

@@ -7,7 +7,6 @@ no state between calls; and with untied weights the GRU's state still passes fro
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 import chainer
@@ -15,13 +14,13 @@ import chainer.functions as F
 import chainer.links as L
 
 from zoo.graphs import GraphBatch
+from zoo.models.graph.graph_network import ATOM_IDS, BOND_KINDS, GraphNetwork, edge_gates
+from zoo.models.graph.readouts import named_readout
 from zoo.ops import gru
-from zoo.ops.embedding import embed_sum
 from zoo.ops.gated_steps import gated_graph_steps
-from zoo.ops.readout import gated_sum, gated_values
 
 
-class GGNN(chainer.Chain):
+class GGNN(GraphNetwork):
     """Gives a vector for each graph. The default sizes suit :func:`zoo.models.molecule_batch`.
 
     Args:
@@ -33,6 +32,9 @@ class GGNN(chainer.Chain):
         n_edge_kinds: Edge kinds, each with a gate of its own. With 0, kinds are ignored.
         weight_tying: Whether all steps share their weights.
         concat_hidden: Join a readout of every step, for n_update_layers · D outputs.
+        readout: ``gated``, ``sum`` or ``set2set``.
+        degree_scaling: Divide each message by the root of the product of its ends' degrees.
+        options: The other keywords of :class:`GraphNetwork`.
     """
 
     def __init__(
@@ -41,27 +43,27 @@ class GGNN(chainer.Chain):
         hidden_channels: int = 16,
         n_update_layers: int = 4,
         *,
-        n_atom_types: int = 184,
+        n_atom_types: int = ATOM_IDS,
         n_edge_types: int = 4,
-        n_edge_kinds: int = 60,
+        n_edge_kinds: int = BOND_KINDS,
         weight_tying: bool = True,
         concat_hidden: bool = False,
+        readout: str = "gated",
+        degree_scaling: bool = False,
+        **options: Any,
     ) -> None:
-        super().__init__()
         if min(out_dim, hidden_channels, n_update_layers, n_atom_types, n_edge_types) < 1:
             raise ValueError("A GGNN's sizes must be at least 1.")
-        self.n_update_layers = n_update_layers
-        updates = 1 if weight_tying else n_update_layers
-        readouts = n_update_layers if concat_hidden else 1
-        self.out_size = out_dim * readouts
-        with self.init_scope():
-            self.embed = L.EmbedID(n_atom_types, hidden_channels, chainer.initializers.Normal(0.3))
-            self.update_layers = chainer.ChainList(
-                *(GGNNUpdate(hidden_channels, n_edge_types, n_edge_kinds) for _ in range(updates))
-            )
-            self.readout_layers = chainer.ChainList(
-                *(GGNNReadout(hidden_channels, out_dim) for _ in range(readouts))
-            )
+        updates = [
+            GGNNUpdate(hidden_channels, n_edge_types, n_edge_kinds, degree_scaling=degree_scaling)
+            for _ in range(1 if weight_tying else n_update_layers)
+        ]
+        readouts = [
+            named_readout(readout, hidden_channels, out_dim)
+            for _ in range(n_update_layers if concat_hidden else 1)
+        ]
+        super().__init__(updates, readouts, n_update_layers, n_atom_types=n_atom_types, **options)
+        self._can_pad = readout == "gated" and not (degree_scaling or len(self.norms))
 
     def forward(
         self, graphs: Any, adjacency: Any = None, mask: Any = None, edge_kinds: Any = None
@@ -77,36 +79,19 @@ class GGNN(chainer.Chain):
             edge_kinds: Integers (G, N, N). By default all are 0.
         """
         if isinstance(graphs, GraphBatch):
-            return self._propagate(self._embed(graphs.nodes), graphs)
-        if adjacency is None:
+            return super().forward(graphs)
+        if adjacency is None or not self._can_pad:
             raise TypeError(
-                "Give a GraphBatch, as from molecule_batch, or nodes with an adjacency."
+                "Give a GraphBatch, as from molecule_batch, or nodes with an adjacency. Those "
+                "need the gated readout, and neither degree_scaling nor batch_norm."
             )
         if graphs.dtype.kind != "f":
             ids = chainer.as_array(graphs).reshape(*graphs.shape[:2], -1)
             graphs, mask = ids, (ids[:, :, 0] != 0) if mask is None else mask
         if mask is None:
             mask = self.xp.ones(graphs.shape[:2], bool)
-        h0 = self._embed(graphs.reshape(-1, graphs.shape[2]))
-        return self._propagate(h0, _Dense(adjacency, chainer.as_array(mask), edge_kinds))
-
-    def _embed(self, nodes: Any) -> Any:
-        return (
-            chainer.as_variable(nodes)
-            if nodes.dtype.kind == "f"
-            else embed_sum(nodes, self.embed.W)
-        )
-
-    def _propagate(self, h0: Any, graphs: GraphBatch | _Dense) -> chainer.Variable:
-        updates, readouts = self.update_layers, self.readout_layers
-        if len(updates) == len(readouts) == 1:
-            return readouts[0](updates[0](h0, graphs, steps=self.n_update_layers), h0, graphs)
-        h, states = h0, []
-        for step in range(self.n_update_layers):
-            h = updates[step % len(updates)](h, graphs, first=step == 0)
-            states.append(h)
-        pairs = zip(readouts, states[-len(readouts) :], strict=True)
-        return F.concat([readout(h, h0, graphs) for readout, h in pairs])
+        vectors = self.first_vectors(graphs.reshape(-1, graphs.shape[2]))
+        return self.read(vectors, _Dense(adjacency, chainer.as_array(mask), edge_kinds))
 
 
 class _Dense:
@@ -137,8 +122,16 @@ class _Dense:
 class GGNNUpdate(chainer.Chain):
     """Messages by edge type, then a GRU."""
 
-    def __init__(self, width: int, n_edge_types: int, n_edge_kinds: int) -> None:
+    def __init__(
+        self,
+        width: int,
+        n_edge_types: int = 4,
+        n_edge_kinds: int = BOND_KINDS,
+        *,
+        degree_scaling: bool = False,
+    ) -> None:
         super().__init__()
+        self.width, self.degree_scaling = width, degree_scaling
         with self.init_scope():
             small = chainer.initializers.LeCunNormal(0.5)  # A node adds up several messages.
             self.graph_linear = L.Linear(width, n_edge_types * width, initialW=small)
@@ -152,36 +145,20 @@ class GGNNUpdate(chainer.Chain):
         self, h: Any, graphs: GraphBatch | _Dense, steps: int = 1, first: bool = True
     ) -> chainer.Variable:
         """Node vectors (nodes, H) -> the same, ``steps`` later. ``first`` starts the GRU."""
-        cell = self.update_layer
-        maps = cell.W_z, cell.W, cell.W_r, cell.U_z, cell.U, cell.U_r
-        parameters = gru.Parameters(*(each.W for each in maps), *(each.b for each in maps))
-        ungated = self.edge_gates is None
-        gates = self.xp.zeros((1, h.shape[1]), h.dtype) if ungated else self.edge_gates
+        parameters = gru_parameters(self.update_layer)
         if isinstance(graphs, GraphBatch):
-            if ungated:
-                graphs = dataclasses.replace(
-                    graphs, edge_kinds=self.xp.zeros_like(graphs.edge_kinds)
-                )
+            graphs, gates = edge_gates(self, graphs, h)
             sending = self.graph_linear.W, self.graph_linear.b, gates
             return gated_graph_steps(h, graphs, sending, parameters, steps=steps, first=first)
+        gates = (
+            self.xp.zeros((1, h.shape[1]), h.dtype) if self.edge_gates is None else self.edge_gates
+        )
         for step in range(steps):
             received = graphs.messages(self.graph_linear(h), 1 + gates)
             h = gru.reference(h, received, parameters, first and step == 0)
         return h
 
 
-class GGNNReadout(chainer.Chain):
-    """A gated sum over each graph's nodes."""
-
-    def __init__(self, width: int, out_dim: int) -> None:
-        super().__init__()
-        with self.init_scope():
-            self.i_layer = L.Linear(2 * width, out_dim)
-            self.j_layer = L.Linear(2 * width, out_dim)
-
-    def forward(self, h: Any, h0: Any, graphs: GraphBatch | _Dense) -> chainer.Variable:
-        """Last and first node vectors (nodes, H) -> (G, out_dim)."""
-        parameters = self.i_layer.W, self.i_layer.b, self.j_layer.W, self.j_layer.b
-        if isinstance(graphs, GraphBatch):
-            return gated_sum(h, h0, graphs, parameters)
-        return graphs.total(gated_values(h, h0, parameters))
+def gru_parameters(cell: Any) -> gru.Parameters:
+    maps = cell.W_z, cell.W, cell.W_r, cell.U_z, cell.U, cell.U_r
+    return gru.Parameters(*(each.W for each in maps), *(each.b for each in maps))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +14,15 @@ from zoo.datasets.targets import Target
 from zoo.scores import Scores
 
 
-def score(molecules: LabelledMolecules, predictions: Sequence[np.ndarray]) -> Scores:
+def score(
+    molecules: LabelledMolecules,
+    predictions: Sequence[np.ndarray],
+    intervals: Sequence[np.ndarray | None] = (),
+    logarithmic: bool = False,
+) -> Scores:
     """Each target's scores as ``rmse/<name>``, after their means over the targets that have one.
 
-    A prediction is values (n,) or class probabilities (n, classes).
+    A prediction is values (n,) or class probabilities (n, classes). An interval is its ends (2, n).
     """
     by_target = {}
     for index, (target, predicted) in enumerate(zip(molecules.targets, predictions, strict=True)):
@@ -25,9 +31,14 @@ def score(molecules: LabelledMolecules, predictions: Sequence[np.ndarray]) -> Sc
         if target.classes:
             scores = _score_classes(truth.astype(int), predicted[known])
         else:
-            scores = _score_values(
-                truth, errors(truth, molecules.bounds[known, index], predicted[known])
-            )
+            bounds = molecules.bounds[known, index]
+            scores = _score_values(truth, errors(truth, bounds, predicted[known]))
+            if logarithmic:
+                logs = np.log10([truth, predicted[known]])
+                own = _score_values(logs[0], errors(logs[0], bounds, logs[1]))
+                scores |= {f"{key}_log10": value for key, value in own.items()}
+            if intervals and (ends := intervals[index]) is not None:
+                scores["coverage"] = _coverage(truth, bounds, ends[:, known])
         by_target[target.name] = scores | {"count": len(truth)}
     overall: Scores = {}
     for key in dict.fromkeys(
@@ -41,6 +52,27 @@ def score(molecules: LabelledMolecules, predictions: Sequence[np.ndarray]) -> Sc
         for name, scores in by_target.items()
         for key, value in scores.items()
     }
+
+
+def over_folds(folds: Sequence[Scores], spread: bool = True) -> Scores:
+    """Means, with their sample standard deviations as ``rmse_std``. Counts are added up."""
+    if len(folds) < 2:
+        return folds[0] if folds else {}
+    scores: Scores = {}
+    for key in folds[0]:
+        values, (name, slash, target) = (
+            [v for own in folds if (v := own[key]) is not None],
+            key.partition("/"),
+        )
+        if name == "count":
+            scores[key] = sum(values)
+            continue
+        scores[key] = statistics.fmean(values) if values else None
+        if spread:
+            scores[f"{name}_std{slash}{target}"] = (
+                float(np.std(values, ddof=1)) if values[1:] else None
+            )
+    return scores
 
 
 def has_roc_auc_alone(molecules: LabelledMolecules) -> bool:
@@ -75,6 +107,13 @@ def errors(truth: np.ndarray, bounds: np.ndarray, predicted: np.ndarray) -> np.n
     """Predicted less measured; 0 on the right side of a bound."""
     difference = predicted - truth
     return np.where(difference * bounds > 0, 0, difference)
+
+
+def _coverage(truth: np.ndarray, bounds: np.ndarray, ends: np.ndarray) -> float | None:
+    """A bound is covered if the interval reaches its side."""
+    if not len(truth) or np.isnan(ends).any():
+        return None
+    return float(np.mean(((ends[0] <= truth) | (bounds > 0)) & ((truth <= ends[1]) | (bounds < 0))))
 
 
 def _score_values(truth: np.ndarray, error: np.ndarray) -> Scores:

@@ -33,7 +33,7 @@ class Labels(NamedTuple):
         return Labels(*(array[rows] for array in self))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Head:
     """One target, its slice of the outputs, and the training labels' mean and spread."""
 
@@ -41,12 +41,20 @@ class Head:
     span: slice
     mean: float
     std: float
+    is_logarithmic: bool = False
+
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        return ((np.log10(values) if self.is_logarithmic else values) - self.mean) / self.std
+
+    def in_units(self, outputs: np.ndarray) -> np.ndarray:
+        values = outputs * self.std + self.mean
+        return 10 ** values.clip(max=300) if self.is_logarithmic else values
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Values (n,) in the user's units, or class probabilities (n, classes)."""
         own = outputs[:, self.span]
         if not self.target.classes:
-            return own[:, 0] * self.std + self.mean
+            return self.in_units(own[:, 0])
         logits = np.hstack([np.zeros_like(own), own]) if own.shape[1] == 1 else own
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
@@ -79,9 +87,8 @@ class Outputs:
         for each in learned:
             target = Target(each["name"], each["classes"])
             width = len(target.classes) if len(target.classes) > 2 else 1
-            self.heads.append(
-                Head(target, slice(self.size, self.size + width), each["mean"], each["std"])
-            )
+            scaling = each["mean"], each["std"], each.get("log10", False)
+            self.heads.append(Head(target, slice(self.size, self.size + width), *scaling))
             self.size += width
         self.targets = [head.target for head in self.heads]
         sizes = np.array([len(target.classes) for target in self.targets])
@@ -90,13 +97,19 @@ class Outputs:
         )
 
     @classmethod
-    def fit(cls, targets: Sequence[Target], labels: np.ndarray) -> Outputs:
+    def fit(cls, targets: Sequence[Target], labels: np.ndarray, transform: str = "none") -> Outputs:
         """From the training labels (n, targets) alone. NaN is missing."""
         learned = []
         for target, column in zip(targets, labels.T, strict=True):
-            mean, std = (0, 1) if target.classes else (np.nanmean(column), np.nanstd(column))
+            is_logarithmic = transform == "log10" and not target.classes
+            values = np.log10(column) if is_logarithmic else column
+            mean, std = (0, 1) if target.classes else (np.nanmean(values), np.nanstd(values))
             varies = std > 1e-12 * abs(mean)
-            scaling = {"mean": float(mean), "std": float(std) if varies else 1.0}
+            scaling = {
+                "mean": float(mean),
+                "std": float(std) if varies else 1.0,
+                "log10": is_logarithmic,
+            }
             learned.append({"name": target.name, "classes": list(target.classes), **scaling})
         return cls(learned)
 
@@ -115,6 +128,7 @@ class Outputs:
             )
             if (
                 old
+                and old.is_logarithmic == head.is_logarithmic
                 and W.shape[1] == old_W.shape[1]
                 and max(scale, 1 / scale, abs(shift)) < _OTHER_SCALE
             ):
@@ -127,8 +141,8 @@ class Outputs:
         return new
 
     def encode(self, labels: np.ndarray, bounds: np.ndarray) -> Labels:
-        means, stds = np.array([(head.mean, head.std) for head in self.heads]).T
-        values = ((labels - means) / stds)[:, self._numeric]
+        columns = [head.standardised(own) for head, own in zip(self.heads, labels.T, strict=True)]
+        values = np.transpose(columns)[:, self._numeric]
         binary, classes = (
             np.nan_to_num(labels[:, kind], nan=_MISSING).astype(np.int32)
             for kind in (self._binary, self._multiple)
@@ -159,12 +173,6 @@ class Outputs:
 
     def decode(self, outputs: np.ndarray) -> list[np.ndarray]:
         return [head.decode(outputs) for head in self.heads]
-
-    def columns(self, outputs: np.ndarray) -> list[tuple[str, list[Any]]]:
-        return [column for head in self.heads for column in head.columns(outputs)]
-
-    def column_names(self) -> list[str]:
-        return [name for name, _ in self.columns(np.empty((0, self.size)))]
 
     def _select(self, outputs: Any, heads: np.ndarray) -> Any:
         if len(heads) == self.size:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zoo.datasets.labelled_molecules import LabelledMolecules
+from zoo.models.graph.drawings import drawing
 from zoo.models.graph.metrics import errors
 from zoo.models.graph.outputs import Head
 from zoo.training import Picture
@@ -15,7 +16,6 @@ from zoo.training import Picture
 _MOST_PLOTS = 12
 _MOST_CLASSES = 8
 _WORST = 9
-_MOST_ATOMS_DRAWN = 300
 
 
 def galleries(
@@ -47,7 +47,8 @@ def _parity(head: Head, truth: np.ndarray, bounds: np.ndarray, predicted: np.nda
             if (own := bounds == bound).any():
                 style = {"s": 16, "alpha": 0.6, "linewidths": 0, "rasterized": len(truth) > 2000}
                 axes.scatter(truth[own], predicted[own], marker=marker, **style)
-        axes.set(xlabel="measured", ylabel="predicted")
+        scale = "log" if head.is_logarithmic else "linear"
+        axes.set(xlabel="measured", ylabel="predicted", xscale=scale, yscale=scale)
 
     return Picture.plot(draw, [head.target.name, *["Triangles are bounds."] * bool(bounds.any())])
 
@@ -82,9 +83,8 @@ def _worst(
         if head.target.classes:
             misses[rows, index] = 1 - predicted[rows, truth.astype(int)]
         else:
-            misses[rows, index] = (
-                abs(errors(truth, molecules.bounds[rows, index], predicted[rows])) / head.std
-            )
+            truth, own = map(head.standardised, (truth, predicted[rows]))
+            misses[rows, index] = abs(errors(truth, molecules.bounds[rows, index], own))
     pictures = []
     for row in np.argsort(-misses.max(axis=1), kind="stable")[:_WORST]:
         index = misses[row].argmax()
@@ -112,17 +112,5 @@ def _worst(
 def _drawing(smiles: str) -> bytes:
     from rdkit import Chem, rdBase
 
-    blank = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 340 200"/>'
-    try:
-        from rdkit.Chem.Draw import rdMolDraw2D
-    except ImportError:  # RDKit's drawing needs X11 libraries that slim servers lack.
-        return blank
     with rdBase.BlockLogs():
-        molecule = Chem.MolFromSmiles(smiles)
-        if molecule is None or molecule.GetNumAtoms() > _MOST_ATOMS_DRAWN:
-            return blank
-        canvas = rdMolDraw2D.MolDraw2DSVG(340, 200)
-        canvas.drawOptions().fixedBondLength = 30  # Or ethanol would fill the frame.
-        rdMolDraw2D.PrepareAndDrawMolecule(canvas, molecule)
-    canvas.FinishDrawing()
-    return str(canvas.GetDrawingText()).encode()
+        return drawing(Chem.MolFromSmiles(smiles.replace(" ", ".")))

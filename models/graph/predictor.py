@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +13,39 @@ import numpy as np
 
 from zoo import settings
 from zoo.console import counted, warn
-from zoo.datasets.featurize import Molecule, featurize
 from zoo.datasets.labelled_molecules import LabelledMolecules, ReadOptions, read_labelled
 from zoo.datasets.named import data_path
 from zoo.errors import InputError
-from zoo.files import fingerprint
-from zoo.models.graph import metrics
-from zoo.models.graph.config import EvaluateOptions, PredictOptions
-from zoo.models.graph.data import SAMPLE, count_seen, read_options
-from zoo.models.graph.network import build_network, run_network
+from zoo.files import fingerprint, user_paths
+from zoo.models.graph import data as run_data
+from zoo.models.graph import metrics, queries
+from zoo.models.graph.assessor import Assessor, by_fold
+from zoo.models.graph.config import EvaluateOptions, ExplainOptions, PredictOptions, ResultOptions
+from zoo.models.graph.encoding import Encoding
+from zoo.models.graph.intervals import COVERAGE
+from zoo.models.graph.network import build_network, embeddings, run_members
 from zoo.models.graph.outputs import Outputs
-from zoo.models.graph.screening import Scored, chunks, screen
+from zoo.models.graph.property_model import members_of
+from zoo.models.graph.queries import Chunk, Query
+from zoo.models.graph.screening import Scored, screen
 from zoo.predictor import Predictor
 from zoo.scores import Scores
 
 
 class MoleculePredictor(Predictor):
-    """What ``zoo.load`` returns for a graph model. A molecule is a SMILES or an SDF mol block."""
+    """What ``zoo.load`` returns for a graph model. A molecule is a SMILES or an SDF mol block.
 
-    @cached_property
+    A model of pairs takes a list of pairs. One that was trained with ``--extra-columns`` takes
+    ``extras`` too: an array (molecules, columns), or a mapping or data frame with those names.
+    """
+
+    @functools.cached_property
+    def _learned(self) -> dict[str, Any]:
+        return self.checkpoint.learned | self.checkpoint.learned_arrays
+
+    @functools.cached_property
     def _outputs(self) -> Outputs:
-        return Outputs(self.checkpoint.learned["targets"])
+        return Outputs(self._learned["targets"])
 
     @property
     def targets(self) -> list[str]:
@@ -46,41 +58,43 @@ class MoleculePredictor(Predictor):
         return {target.name: target.classes for target in self._outputs.targets if target.classes}
 
     def build_link(self) -> Any:
-        return build_network(self.config, self._outputs)
+        encoding = Encoding(self.config, self._learned)
+        return build_network(
+            self.config, self._outputs.size, encoding, self._learned.get("layout", {})
+        )
 
-    def predict(self, molecules: str | Iterable[str], *, strict: bool = False) -> np.ndarray:
+    def predict(self, molecules: Any, *, extras: Any = None, strict: bool = False) -> np.ndarray:
         """An array (molecules, targets), in the units of the training file.
 
         Two classes give the probability of the positive one, and more give the index of the
         likeliest in ``classes``. A bad molecule gives a row of NaN and a warning, or with
         ``strict`` an error.
         """
-        parts, problems, done = [np.empty((0, len(self.targets)))], [], 0
-        for parsed, raw in self._run(molecules):
-            columns = [
-                values
-                if values.ndim == 1
-                else values[:, 1]
-                if values.shape[1] == 2
-                else values.argmax(axis=1)
-                for values in self._outputs.decode(raw)
-            ]
-            part = np.full((len(parsed), len(columns)), np.nan)
-            part[[not molecule.error for molecule in parsed]] = np.transpose(columns)
-            parts.append(part)
-            problems += [f"molecule {i}: {m.error}" for i, m in enumerate(parsed, done) if m.error]
-            done += len(parsed)
-            if problems and strict:
-                raise InputError(f"Cannot predict {problems[0]}.")
-        if problems:
-            warn(f"No prediction for {counted(len(problems), 'molecule')}; see {problems[0]}.")
-        return np.concatenate(parts)
 
-    def predict_rows(self, molecules: str | Iterable[str]) -> Iterator[dict[str, Any]]:
+        def compute(members: Any, rows: Any) -> np.ndarray:
+            decoded = self._outputs.decode(run_members(members, rows).mean(axis=0))
+            return np.transpose(
+                [
+                    own if own.ndim == 1 else own.argmax(1) if own.shape[1] > 2 else own[:, 1]
+                    for own in decoded
+                ]
+            )
+
+        return self._as_array(queries.from_python(molecules, extras, self.config), compute, strict)
+
+    def embeddings(self, molecules: Any, *, strict: bool = False) -> np.ndarray:
+        """The readout's vectors (molecules, size). Those of a pair, and of members, are joined."""
+        return self._as_array(
+            queries.from_python(molecules, None, self.config, False), embeddings, strict
+        )
+
+    def predict_rows(
+        self, molecules: Any, *, extras: Any = None, coverage: float = COVERAGE
+    ) -> Iterator[dict[str, Any]]:
         """Stream a dict for each molecule, with the columns that ``zoo predict`` would add."""
-        names = [*self._outputs.column_names(), "error"]
-        for molecule, values in self._score(molecules):
-            yield dict(zip(names, [*values, molecule.error or None], strict=True))
+        names, score = self._scorer(settings.build(ResultOptions, {"coverage": coverage}))
+        for _, problem, values in score(queries.from_python(molecules, extras, self.config)):
+            yield dict(zip([*names, "error"], [*values, problem or None], strict=True))
 
     def predict_files(
         self,
@@ -88,51 +102,143 @@ class MoleculePredictor(Predictor):
         out: str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
-        paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        chosen = settings.build(PredictOptions, options)
+        target = None if out is None else user_paths([out])[0]
         screen(
-            [Path(os.path.expanduser(path)) for path in paths],
-            None if out is None else Path(os.path.expanduser(out)),
-            settings.build(PredictOptions, options),
-            self.checkpoint.learned["smiles_column"],
-            self._outputs.column_names(),
-            self._score,
+            user_paths(inputs), target, chosen.strict, self._reader(chosen), *self._scorer(chosen)
         )
+
+    def explain(self, molecule: Any, *, extras: Any = None, **options: Any) -> np.ndarray:
+        """A score for each atom, in the order written; of a pair, the first molecule's come first.
+
+        The keywords are the flags of ``zoo explain``.
+        """
+        from zoo.models.graph.explanation import Explainer
+
+        explainer = Explainer(self._assessor(), settings.build(ExplainOptions, options))
+        [chunk] = self._chunks(queries.from_python([molecule], extras, self.config))
+        if chunk.problems[0]:
+            raise InputError(f"Cannot explain it: {chunk.problems[0]}.")
+        with self.inference():
+            return explainer.in_written_order(chunk, 0)
+
+    def explain_files(
+        self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
+    ) -> None:
+        from zoo.models.graph.explanation import Explainer
+
+        chosen = settings.build(ExplainOptions, options)
+        with self.inference():
+            explainer = Explainer(self._assessor(), chosen)
+            explainer.write(
+                user_paths(inputs), user_paths([out])[0], self._reader(chosen), self._chunks
+            )
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
         chosen = settings.build(EvaluateOptions, options)
-        if data is None and options:
+        if data is None and (unused := options.keys() - {"coverage"}):
             raise InputError(
-                f"{settings.flag(next(iter(options)))} says how to read --data, so give that too."
+                f"{settings.flag(min(unused))} says how to read --data, so give that too."
             )
-        molecules = (
-            self._own_test_part()
-            if data is None
-            else self._read(data_path(data, "molecules"), chosen)
-        )
         with self.inference():
-            raw = run_network(self.link, molecules.graphs)
-        scores = metrics.score(molecules, self._outputs.decode(raw))
-        metrics.warn_of_undefined(scores, molecules.targets)
+            if data is None and self.config.folds:
+                scores = self._cross_validated(chosen.coverage)
+            else:
+                part = self._own_test_part() if data is None else self._read(data, chosen)
+                scores = self._assessor(chosen.coverage).score(part)
+        metrics.warn_of_undefined(scores, self._outputs.targets)
         return scores
 
-    def _read(self, path: Path, chosen: EvaluateOptions) -> LabelledMolecules:
-        values = dataclasses.asdict(chosen)
+    def _assessor(self, coverage: float = COVERAGE) -> Assessor:
+        return Assessor(members_of(self.link), self.config, self._learned, coverage)
+
+    def _reader(self, chosen: Any) -> queries.Reader:
+        return queries.Reader(chosen, self.config, self._learned["smiles_column"])
+
+    def _chunks(self, asked: Iterable[Query], fingerprints: bool = False) -> Iterator[Chunk]:
+        names = self._learned.get("descriptors", ())
+        return queries.featurized(asked, self.config, names, fingerprints, self.threads)
+
+    def _as_array(self, asked: Iterable[Query], compute: Any, strict: bool) -> np.ndarray:
+        assessor, parts, problems = self._assessor(), [], list[str]()
+        for chunk in self._chunks(asked):
+            problems += chunk.problems
+            if strict and any(chunk.problems):
+                break
+            with self.inference():
+                parts.append(compute(assessor.members, assessor.encoding(chunk.rows, chunk.extras)))
+        bad = [f"molecule {at}: {problem}" for at, problem in enumerate(problems) if problem]
+        if bad and strict:
+            raise InputError(f"Cannot predict {bad[0]}.")
+        if bad:
+            warn(f"No prediction for {counted(len(bad), 'molecule')}; see {bad[0]}.")
+        nothing = assessor.encoding([], np.empty((0, len(self.config.extra_columns))))
+        good = np.concatenate([compute(assessor.members, nothing), *parts])
+        result = np.full((len(problems), good.shape[1]), np.nan)
+        result[[not problem for problem in problems]] = good
+        return result
+
+    def _scorer(self, chosen: ResultOptions) -> tuple[list[str], Any]:
+        """The new columns' names, and a function from queries to their values."""
+        assessor = self._assessor(chosen.coverage)
+        size = sum(own.graph_conv.out_size for own in assessor.members) * (
+            1 + bool(self.config.pair_column)
+        )
+        names = assessor.column_names() + [
+            f"embedding_{at}" for at in range(size * chosen.embeddings)
+        ]
+
+        def score(asked: Iterable[Query]) -> Iterator[Scored]:
+            for chunk in self._chunks(asked, assessor.has_domain):
+                with self.inference():
+                    columns = [values for _, values in assessor.columns(chunk.rows, chunk.extras)]
+                    if chosen.embeddings:
+                        rows = assessor.encoding(chunk.rows, chunk.extras)
+                        columns += embeddings(assessor.members, rows).T.tolist()
+                values = zip(*columns, strict=True)
+                for smiles, problem in zip(chunk.smiles, chunk.problems, strict=True):
+                    yield smiles, problem, [None] * len(names) if problem else next(values)
+
+        return names, score
+
+    def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledMolecules:
+        from zoo.training.parts import count_seen
+
+        path, values = data_path(data, "molecules"), dataclasses.asdict(chosen)
+        del values["coverage"]
         values["censored"] = chosen.censored or self.config.censored
-        molecules = self._read_labelled(path, ReadOptions(**values))
-        if seen := count_seen(molecules, self.checkpoint):
+        values["pair_column"] = self._reader(chosen).pair_column
+        part = self._read_labelled(path, dataclasses.replace(self._read_options(), **values))
+        run_data.check_transform(part, self.config)
+        if seen := count_seen(run_data.hashes(part.smiles), self.checkpoint):
             warn(
-                f"The model was trained on {seen:,} of the {counted(len(molecules), 'molecule')} "
+                f"The model was trained on {seen:,} of the {counted(len(part), 'molecule')} "
                 f"in {path}, so these scores flatter it."
             )
-        return molecules
+        return part
+
+    def _cross_validated(self, coverage: float) -> Scores:
+        self._unchanged("data")
+        folds = run_data.read_run_data(self.config, self._learned["descriptors"])
+        trains = [parts.train for parts in folds]
+        assessors = by_fold(members_of(self.link), self.config, self._learned, trains, coverage)
+        return metrics.over_folds(
+            [own.score(parts.test) for own, parts in zip(assessors, folds, strict=True)]
+        )
 
     def _own_test_part(self) -> LabelledMolecules:
-        saved, config = self.checkpoint, self.config
-        lines = saved.learned_arrays["test_lines"]
-        if not len(lines):
-            raise InputError(f"{saved.path} was trained with no test part. Give --data.")
-        setting = "test_data" if config.test_data else "data"
-        path = getattr(config, setting) or SAMPLE
+        if not len(lines := self._learned["test_lines"]):
+            raise InputError(f"{self.checkpoint.path} was trained with no test part. Give --data.")
+        options = self._read_options()
+        if self.config.test_data:
+            options = dataclasses.replace(options, smiles_column=None)
+        part = self._read_labelled(
+            self._unchanged("test_data" if self.config.test_data else "data"), options
+        )
+        return part.take(np.isin(part.lines, lines))
+
+    def _unchanged(self, setting: str) -> Path:
+        saved, path = self.checkpoint, getattr(self.config, setting) or run_data.SAMPLE
         if not os.path.isfile(path) or fingerprint(path) != saved.run["data_sha256"][setting]:
             copy = saved.path and saved.path.with_name("test_predictions.csv")
             raise InputError(
@@ -140,45 +246,14 @@ class MoleculePredictor(Predictor):
                 "--data" + (f"; {copy} holds those rows." if copy and copy.exists() else "."),
                 flags=["--data", str(copy)] if copy and copy.exists() else (),
             )
-        options = dataclasses.replace(read_options(config), group_column=None)
-        if config.test_data:
-            options = dataclasses.replace(options, smiles_column=None)
-        molecules = self._read_labelled(path, options)
-        return molecules.take(np.isin(molecules.lines, lines))
+        return Path(path)
+
+    def _read_options(self) -> ReadOptions:
+        options = run_data.read_options(self.config, self._learned.get("descriptors", ()))
+        return dataclasses.replace(options, group_column=None, threads=self.threads)
 
     def _read_labelled(self, path: Path, options: ReadOptions) -> LabelledMolecules:
+        usual = self._learned["smiles_column"]
         return read_labelled(
-            path,
-            dataclasses.replace(options, features=self.config.features, threads=self.threads),
-            targets=self._outputs.targets,
-            prefer_smiles_column=self.checkpoint.learned["smiles_column"],
+            path, options, targets=self._outputs.targets, prefer_smiles_column=usual
         )
-
-    def _run(self, molecules: str | Iterable[str]) -> Iterator[tuple[list[Molecule], np.ndarray]]:
-        """Chunks of parsed molecules, each with the network's outputs for the good ones."""
-        if isinstance(molecules, Mapping) or hasattr(molecules, "columns"):
-            raise InputError(
-                'Give the column of SMILES, as in table["smiles"], not the whole table.'
-            )
-        alone = isinstance(molecules, str) or not isinstance(molecules, Iterable)
-        texts = map(_as_text, [molecules] if alone else molecules)
-        for parsed in chunks(featurize(texts, features=self.config.features, threads=self.threads)):
-            with self.inference():
-                raw = run_network(self.link, [each.graph for each in parsed if each.graph])
-            yield parsed, raw
-
-    def _score(self, molecules: str | Iterable[str]) -> Iterator[Scored]:
-        blank = (None,) * len(self._outputs.column_names())
-        for parsed, raw in self._run(molecules):
-            rows = zip(*(values for _, values in self._outputs.columns(raw)), strict=True)
-            for molecule in parsed:
-                yield molecule, blank if molecule.error else next(rows)
-
-
-def _as_text(molecule: Any) -> str:
-    """Data frames hold None or NaN where a SMILES is missing."""
-    if isinstance(molecule, str):
-        return molecule
-    if molecule is None or isinstance(molecule, float) or type(molecule).__name__ == "NAType":
-        return ""
-    raise InputError(f"A molecule must be a SMILES or a mol block, not {type(molecule).__name__}.")

@@ -1,145 +1,213 @@
-"""Training a graph network on a table of molecules."""
+"""Training a graph network, or several side by side, on a table of molecules."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import chainer
 import numpy as np
 
 from zoo.checkpoint import Checkpoint
-from zoo.console import counted, listed, notice, warn
-from zoo.converters import pack_graphs
-from zoo.datasets.labelled_molecules import LabelledMolecules
-from zoo.datasets.output import open_results, unique_names
+from zoo.console import listed, notice
+from zoo.datasets.labelled_molecules import fold_assignments
 from zoo.errors import InputError
 from zoo.files import fingerprint
-from zoo.graphs import GraphBatch
-from zoo.models.graph import data, metrics, pictures
-from zoo.models.graph.config import GGNNConfig
-from zoo.models.graph.network import build_network, run_network
-from zoo.models.graph.outputs import Labels, Outputs
+from zoo.models.graph import data, domain, intervals, metrics, report
+from zoo.models.graph.assessor import by_fold
+from zoo.models.graph.encoding import Encoding
+from zoo.models.graph.intervals import Guess
+from zoo.models.graph.network import build_network, run_members
+from zoo.models.graph.outputs import Outputs
+from zoo.models.graph.property_model import members_of
 from zoo.scores import Scores
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.order import shuffled_stream
+from zoo.training.parts import trained_on, warn_if_seen
 
 # A small set gets more epochs, since it needs about as many steps.
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 30, 150, 500
+_ENCODING = "descriptors", "descriptor_scaling", "wl_vocabulary", "layout"
 
 
 class MoleculeTask(Task):
+    """``folds`` has one set of parts, or with ``--folds`` several. Each has its own members."""
+
     fused = True
 
-    def __init__(self, config: GGNNConfig, setup: Setup) -> None:
+    def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        if (init := setup.init) and init.config["features"] != config.features:
-            raise InputError(f"{init.path} needs --features {init.config['features']}.")
         if config.data is None:
             notice("No --data, so this trains on the bundled sample: measured solubility in water.")
-        self.parts = data.read_run_data(config)
-        train = self.parts.train
-        if setup.resumed:
-            self.outputs = Outputs(setup.resumed.learned["targets"])
-        else:
-            self.outputs = Outputs.fit(train.targets, train.labels)
-        self._trained_on = np.unique(data.hashes(train.smiles))
-        if earlier := setup.resumed or setup.init:
-            self._trained_on = np.union1d(self._trained_on, earlier.learned_arrays["trained_on"])
-        self.link = build_network(config, self.outputs)
-        self._labels = self.outputs.encode(train.labels, train.bounds)
-        self._order = EpochOrder(len(train), config.batch_size, config.seed)
-        self.steps_per_epoch = self._order.steps_per_epoch
+        earlier = setup.resumed or setup.init
+        inherited = {**earlier.learned, **earlier.learned_arrays} if earlier else {}
+        if setup.init:
+            _check_same_inputs(config, setup.init)
+        names = inherited.get("descriptors") or data.descriptor_names(config)
+        self.folds = data.read_run_data(config, names)
+        self._learned = self._learn(names, inherited, setup)
+        self.outputs, encoding = Outputs(self._learned["targets"]), Encoding(config, self._learned)
+        self.link = build_network(
+            config, self.outputs.size, encoding, self._learned.get("layout", {})
+        )
+        trains, valids = zip(*((own.train, own.valid) for own in self.folds), strict=True)
+        self._rows = [encoding(own.molecules, own.extras) for own in trains]
+        self._labels = [self.outputs.encode(own.labels, own.bounds) for own in trains]
+        self._valid_rows = [encoding(own.molecules, own.extras) for own in valids]
+        self._valid_similarities = [
+            domain.similarities(
+                valid.molecules,
+                domain.learn_domain(train.molecules) if trains[1:] else self._learned,
+            )
+            for train, valid in zip(trains, valids, strict=True)
+        ]
+        self.steps_per_epoch = EpochOrder(len(trains[0]), config.batch_size, 0).steps_per_epoch
         self.default_epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
-        if metrics.has_roc_auc_alone(self.parts.valid):
+        if all(map(metrics.has_roc_auc_alone, valids)):
             # Cross-entropy favours the first epochs when the classes' shares differ between parts.
             self.monitor, self.higher_is_better = "roc_auc", True
 
-    def batch(self, step: int, share: Share) -> tuple[GraphBatch, Labels] | None:
-        rows = self._order.indices(step, share)
-        if not len(rows):
-            return None
-        graphs = self.parts.train.graphs
-        return pack_graphs([graphs[row] for row in rows.tolist()]), self._labels.take(rows)
+    def batch(self, step: int, share: Share) -> list[Any]:
+        """Each member's own, in an order of its own."""
+        config, batches = self.config, list[Any]()
+        for member in range(len(self.folds) * config.ensemble):
+            fold, size = member // config.ensemble, config.batch_size
+            count, seed = len(self.folds[fold].train), config.seed + member * 2**32
+            if fold:  # Its epoch is a little longer or shorter than the first fold's.
+                rows = shuffled_stream(count, seed, range(step * size, (step + 1) * size))[
+                    share.of(size)
+                ]
+            else:
+                rows = EpochOrder(count, size, seed).indices(step, share)
+            batches.append(
+                (self._rows[fold].batch(rows), self._labels[fold].take(rows)) if len(rows) else None
+            )
+        return batches
 
     def phases(self, stage: int) -> Sequence[Phase]:
         return [Phase("model", self.link, self._loss)]
 
-    def validate(self, moment: Moment) -> Scores:
-        valid = self.parts.valid
-        if not len(valid):
-            return {}
-        raw = run_network(self.link, valid.graphs)
-        total, count = self.outputs.loss(
-            chainer.Variable(raw), self.outputs.encode(valid.labels, valid.bounds)
+    def finish_weights(self) -> dict[str, np.ndarray]:
+        members, size = members_of(self.link), self.config.ensemble
+        self._valid_guesses = [
+            Guess(run_members(members[at * size :][:size], rows), similarity)
+            for at, (rows, similarity) in enumerate(
+                zip(self._valid_rows, self._valid_similarities, strict=True)
+            )
+        ]
+        raw, similarity = zip(*self._valid_guesses, strict=True)
+        labels, bounds = (
+            np.concatenate([getattr(own.valid, name) for own in self.folds])
+            for name in ("labels", "bounds")
         )
-        return {"loss": float(total.array) / count} | metrics.score(valid, self.outputs.decode(raw))
+        joined = Guess(np.concatenate(raw, axis=1), np.concatenate(similarity))
+        return intervals.calibrate(self.outputs, joined, labels, bounds) if len(labels) else {}
+
+    def validate(self, moment: Moment) -> Scores:
+        found = []
+        for parts, guess in zip(self.folds, self._valid_guesses, strict=True):
+            if len(valid := parts.valid):
+                raw, labels = (
+                    guess.raw.mean(axis=0),
+                    self.outputs.encode(valid.labels, valid.bounds),
+                )
+                total, count = self.outputs.loss(chainer.Variable(raw), labels)
+                found.append(
+                    {"loss": float(total.array) / count}
+                    | metrics.score(valid, self.outputs.decode(raw))
+                )
+        return metrics.over_folds(found, spread=False)
 
     def test(self, moment: Moment) -> Findings:
-        train, valid, test = self.parts.train, self.parts.valid, self.parts.test
-        raw = run_network(self.link, test.graphs)
-        scores = metrics.score(test, self.outputs.decode(raw))
-        if len(test):
-            metrics.warn_of_undefined(scores, test.targets)
-            self._write_predictions(moment.folder / "test_predictions.csv", test, raw)
-        named = {"test": test, "validation": valid, "training": train}
-        name, shown = next((name, part) for name, part in named.items() if len(part))
-        predictions = self.outputs.decode(
-            raw if shown is test else run_network(self.link, shown.graphs)
+        learned = self._learned | self.finish_weights()
+        assessors = by_fold(
+            members_of(self.link), self.config, learned, [own.train for own in self.folds]
         )
-        kinds = dict.fromkeys(
-            "class shares" if target.classes else "mean" for target in train.targets
-        )
-        return Findings(
-            scores=scores,
-            baseline=metrics.score(test, metrics.trivial_predictions(train, len(test))),
-            baseline_name=f"the training {' or '.join(kinds)}",
-            facts={
-                "Data": train.path.name,
-                "Molecules": f"{len(train):,} train, {len(valid):,} valid, {len(test):,} test "
-                f"({self.parts.method})",
-            },
-            galleries=pictures.galleries(name, shown, self.outputs.heads, predictions),
-        )
+        return report.findings(self.folds, assessors, self.config, moment.folder)
 
     def learned(self) -> dict[str, Any]:
-        return {
-            "targets": self.outputs.learned,
-            "smiles_column": self.parts.train.smiles_column,
-            "trained_on": self._trained_on,
-            "test_lines": self.parts.test.lines.astype(np.int64),
-        }
+        return self._learned
 
     def split_rows(self) -> Iterable[Mapping[str, Any]]:
-        return self.parts.assignments()
+        return fold_assignments(self.folds) if self.config.folds else self.folds[0].assignments()
 
     def data_hashes(self) -> dict[str, str]:
         return super().data_hashes() or {"data": fingerprint(data.SAMPLE)}
 
     def fine_tune(self, start: Checkpoint) -> None:
-        for name, part in ("validation", self.parts.valid), ("test", self.parts.test):
-            if seen := data.count_seen(part, start):
-                warn(
-                    f"{start.path} was trained on {counted(seen, 'molecule')} of the "
-                    f"{name} part, which will flatter the scores."
-                )
-        W, b = self.link.mlp.l_out.W.array, self.link.mlp.l_out.b.array
-        old_W, old_b = start.weights["mlp/l_out/W"], start.weights["mlp/l_out/b"]
-        new = self.outputs.inherit(W, b, Outputs(start.learned["targets"]), old_W, old_b)
-        weights = start.weights | {"mlp/l_out/W": W, "mlp/l_out/b": b}
+        """Members start from those of the checkpoint, in turn."""
+        held_out = (
+            data.hashes(smiles for own in self.folds for smiles in getattr(own, part).smiles)
+            for part in ("valid", "test")
+        )
+        warn_if_seen(start, next(held_out), next(held_out), "molecule")
+        members, weights, new = members_of(self.link), dict[str, Any](), []
+        olds = sorted(
+            key.removesuffix("mlp/l_out/W")
+            for key in start.weights
+            if key.endswith("mlp/l_out/W") and "readout" not in key
+        )
+        for at, member in enumerate(members):
+            old, prefix = olds[at % len(olds)], f"{at}/" if members[1:] else ""
+            own = {
+                key.removeprefix(old): array
+                for key, array in start.weights.items()
+                if key.startswith(old)
+            }
+            W, b = member.mlp.l_out.W.array, member.mlp.l_out.b.array
+            new = self.outputs.inherit(
+                W, b, Outputs(start.learned["targets"]), own["mlp/l_out/W"], own["mlp/l_out/b"]
+            )
+            own |= {"mlp/l_out/W": W, "mlp/l_out/b": b}
+            weights |= {prefix + key: array for key, array in own.items()}
         super().fine_tune(dataclasses.replace(start, weights=weights))
         if new:
             notice(
                 f"New targets, or on another scale, so their outputs start afresh: {listed(new)}"
             )
 
-    def _loss(self, batch: tuple[GraphBatch, Labels]) -> Loss:
-        graphs, labels = batch
-        return Loss(*self.outputs.loss(self.link(graphs), labels))
+    def _learn(
+        self, names: Sequence[str], inherited: Mapping[str, Any], setup: Setup
+    ) -> dict[str, Any]:
+        """With folds, every row is a training row of some member."""
+        config, first = self.config, self.folds[0]
+        train = first.train.joined(first.valid, first.test) if config.folds else first.train
+        for part in train, first.valid, first.test:
+            data.check_transform(part, config, suggests=part is train)
+        learned = Encoding.fit(config, train.molecules, train.extras, names)
+        learned |= domain.learn_domain(train.molecules)
+        learned |= {
+            "targets": Outputs.fit(train.targets, train.labels, config.transform).learned,
+            "smiles_column": train.smiles_column,
+            "trained_on": trained_on(data.hashes(train.smiles), setup),
+            "test_lines": first.test.lines.astype(np.int64),
+        }
+        for name in inherited.keys() & {"elements", "neighbourhoods"}:
+            learned[name] = np.union1d(learned[name], inherited[name])
+        kept = [*_ENCODING, *["targets"] * bool(setup.resumed)]
+        if (earlier := setup.resumed or setup.init) and tuple(
+            earlier.config.get("extra_columns", ())
+        ) == config.extra_columns:
+            kept.append("extra_scaling")
+        return learned | {name: inherited[name] for name in kept if name in inherited}
 
-    def _write_predictions(self, path: Path, part: LabelledMolecules, raw: np.ndarray) -> None:
-        names, columns = zip(*self.outputs.columns(raw), strict=True)
-        with open_results(path, [*part.columns, *unique_names(part.columns, names)]) as table:
-            for cells, *predicted in zip(part.cells, *columns, strict=True):
-                table.write([*cells, *predicted])
+    def _loss(self, batches: list[Any]) -> Loss:
+        """One member's graph is gone before the next one's is made."""
+        total, count = 0, 0
+        for member, batch in zip(members_of(self.link), batches, strict=True):
+            if batch is not None:
+                own, size = self.outputs.loss(member(*batch[0]), batch[1])
+                own.backward()
+                total, count = total + own.array, count + size
+        return Loss(total, count)
+
+
+def _check_same_inputs(config: Any, start: Checkpoint) -> None:
+    if start.config["features"] != config.features:
+        raise InputError(f"{start.path} needs --features {start.config['features']}.")
+    for name in "descriptors", "wl":
+        if (start.config.get(name) or None) != (getattr(config, name, None) or None):
+            raise InputError(
+                f"--init: {start.path} was trained with another --{name}. Leave that flag out."
+            )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, PictureOptions, TrainConfig
+from zoo.config import DATA, MODEL, AttributionOptions, PictureOptions, TrainConfig
 from zoo.errors import InputError
 from zoo.settings import setting
 
@@ -18,6 +18,11 @@ _PUBLISHED: dict[str, Any] = {"widths": (64, 128, 256, 512), "downsample": "stri
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(PictureOptions):
     probabilities: bool = setting(False, "add a column with each class's probability", "results")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(AttributionOptions, PictureOptions):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)

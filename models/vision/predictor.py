@@ -29,9 +29,10 @@ from zoo.datasets.named import data_path
 from zoo.datasets.output import check_not_an_input, open_results, unique_names
 from zoo.device import to_device, to_host
 from zoo.errors import InputError
-from zoo.files import user_paths
-from zoo.models.vision.config import EvaluateOptions, PredictOptions
+from zoo.files import atomic_writer, user_paths
+from zoo.models.vision.config import EvaluateOptions, ExplainOptions, PredictOptions
 from zoo.models.vision.data import list_source
+from zoo.models.vision.heat_maps import heat_map, pixel_scores
 from zoo.models.vision.inputs import image_batch
 from zoo.models.vision.network import (
     build_network,
@@ -43,6 +44,7 @@ from zoo.models.vision.network import (
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.tools.explanations import check_folder
 from zoo.training.parts import count_seen
 
 
@@ -143,6 +145,59 @@ class ImagePredictor(Predictor):
         )
         if failures:
             warn(f"No class for {listed(failures, 5)}. See the error column.")
+
+    def explain(self, picture: Any, **options: Any) -> np.ndarray:
+        """A score for each pixel that the network sees. It takes ``zoo explain``'s flags."""
+        chosen = settings.build(ExplainOptions, options)
+        [result] = self._decoded([picture], self._frame(chosen))
+        if result.pixels is None:
+            raise InputError(f"Cannot read {result.problem}.")
+        return self._explained(result.pixels, chosen)[1].scores
+
+    def explain_files(
+        self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
+    ) -> None:
+        chosen, paths, folder = (
+            settings.build(ExplainOptions, options),
+            user_paths(inputs),
+            user_paths([out])[0],
+        )
+        check_folder(folder, paths)
+        frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
+        items = [item for path in paths for item in list_images(path, how, frame.bit_depth)]
+        names = unique_names(
+            (), (Path(i.file).stem + ("" if i.row is None else f"-{i.row}") for i in items)
+        )
+        columns = ["file", "label", "logit", "baseline", "heat_map", "error"]
+        with (
+            open_results(folder / "pictures.csv", columns) as table,
+            Progress("explained", "pictures", len(items)) as progress,
+        ):
+            for done, (item, own) in enumerate(zip(items, decoded(items, frame), strict=True)):
+                if own.pixels is None and chosen.strict:
+                    raise InputError(f"{item.name}: {own.problem}.")
+                if own.pixels is None:
+                    warn(f"{item.name}: {own.problem}.")
+                    table.write([item.name, *[None] * 4, own.problem])
+                    continue
+                label, (scores, logit, baseline) = self._explained(own.pixels, chosen)
+                with atomic_writer(folder / f"{names[done]}.png") as stream:
+                    heat_map(own.pixels, scores).save(stream, "PNG")
+                table.write(
+                    [item.name, self.classes[label], logit, baseline, f"{names[done]}.png", None]
+                )
+                progress.update(done + 1)
+        notice(f"Wrote the heat maps into {folder}")
+
+    def _explained(self, pixels: np.ndarray, chosen: ExplainOptions) -> Any:
+        if chosen.label is not None and chosen.label not in self.classes:
+            hint = settings.suggestion(chosen.label, self.classes)
+            raise InputError(
+                f"There is no class {chosen.label!r:.60}.{hint} See {listed(self.classes)}."
+            )
+        label = None if chosen.label is None else self.classes.index(chosen.label)
+        with self.inference():
+            return pixel_scores(self.link, pixels, label, chosen.by, chosen.seed)
 
     def _frame(self, chosen: PictureOptions) -> Frame:
         frame = frame_of(self.config)

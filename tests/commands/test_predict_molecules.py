@@ -23,9 +23,19 @@ def library(tmp_path):
 def test_each_row_comes_out_in_order_with_its_columns_and_any_reason(cli, trained, library):
     ran = cli("predict", trained, library)
     header, *rows = csv.reader(io.StringIO(ran.out))
-    assert header == ["id", "SMILES", "logS", "logS_pred", "error"]
+    assert header == [
+        "id",
+        "SMILES",
+        "logS",
+        "logS_pred",
+        "logS_low",
+        "logS_high",
+        "similarity",
+        "unseen",
+        "error",
+    ]
     assert [row[:3] for row in rows] == ROWS
-    assert [(bool(row[3]), bool(row[4])) for row in rows] == [(1, 0), (0, 1), (0, 1), (1, 0)]
+    assert [(bool(row[3]), bool(row[-1])) for row in rows] == [(1, 0), (0, 1), (0, 1), (1, 0)]
     assert float(rows[3][3]) == pytest.approx(
         zoo.load(trained).predict("[Na+].[Cl-]").item(), abs=1e-5
     )
@@ -50,7 +60,7 @@ def test_formulas_are_inert_in_csv_and_untouched_in_jsonl(cli, trained, tmp_path
 def test_predicting_on_predictions_overwrites_nothing(cli, trained, library, tmp_path):
     cli("predict", trained, library, "-o", "once.csv")
     cli("predict", trained, "once.csv", "-o", "twice.csv")
-    assert len(read_csv(tmp_path / "twice.csv")[0]) == 7
+    assert len(read_csv(tmp_path / "twice.csv")[0]) == 3 + 2 * 6
     assert (
         "one of the inputs" in cli("predict", trained, "once.csv", "-o", "once.csv", status=2).err
     )
@@ -88,7 +98,7 @@ def test_an_endless_stream_gives_results_at_once(trained):
     source = itertools.count()
     rows = zoo.load(trained, threads=1).predict_rows("CCO" for _ in source)
     assert next(rows)["error"] is None
-    assert next(source) < 8 * screening._CHUNK
+    assert next(source) < 8 * screening.CHUNK
 
 
 def test_python_marks_bad_molecules_with_nan(trained, capsys):

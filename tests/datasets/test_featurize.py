@@ -136,10 +136,10 @@ def test_a_worker_s_error_is_raised_here():
 
 def test_a_molecule_that_kills_its_worker_costs_only_its_own_row(tmp_path, monkeypatch):
     (tmp_path / "crashing.py").write_text(
-        "import os\nfrom zoo.datasets.featurize import _read_chunk\n"
+        "import os\nfrom zoo.datasets.featurize import _read_chunk, _Wanted\n"
         "def read(texts):\n"
         "    if 'CCC' in texts: os._exit(9)\n"
-        "    return _read_chunk(texts, rich=True, identify=True, scaffolds=False)\n"
+        "    return _read_chunk(_Wanted('rich', True, False, False, ()), texts)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
     from crashing import read

@@ -71,7 +71,7 @@ def test_rows_of_units_and_totals_have_no_say_in_the_targets(write):
 
 def test_molecules_without_bonds_and_salts_are_kept(write):
     molecules = read_labelled(write(["C", "O", "N", "[Na+].[Cl-]"]), ReadOptions())
-    assert [len(graph.nodes) for graph in molecules.graphs] == [1, 1, 1, 2]
+    assert [len(own.graph.nodes) for [own] in molecules.molecules] == [1, 1, 1, 2]
 
 
 def test_take_accepts_indices_masks_and_nothing(write):
@@ -153,9 +153,9 @@ def test_stratified_spreads_rare_classes_and_quantiles_despite_missing_labels(wr
 
 def test_a_part_with_one_class_is_warned_of_at_split_time(write, capsys):
     parts_of(write(RINGS, y=[0] * 6 + [0, 1] * 27))
-    warnings = capsys.readouterr().err
-    assert "The test part holds only one class of 'y'" in warnings
-    assert "The valid part" not in warnings
+    assert "only one class" not in capsys.readouterr().err  # A scaffold was moved to mend it.
+    parts_of(write(RINGS, y=[0] * 59 + [1]))
+    assert "The test part holds only one class of 'y'" in capsys.readouterr().err
 
 
 def test_a_target_with_no_training_label_is_an_error(write):

@@ -51,7 +51,7 @@ def workbook():
 def test_every_row_gives_one_record_in_order_with_its_cells_untouched(read):
     _, records = read("id,smiles\n1,oops\n2, CCO \n3,\n\n4,C1CC\n5,a,b\n6,CCN\n")
     assert [record.line for record in records] == [2, 3, 4, 6, 7, 8]
-    assert records[1] == (3, ["2", " CCO "], "CCO", "")
+    assert records[1][:4] == (3, ["2", " CCO "], "CCO", "")
     assert [bool(record.problem) for record in records] == [False] * 4 + [True, False]
 
 
@@ -134,7 +134,7 @@ def test_an_empty_cell_in_a_single_column_is_a_row(read):
 def test_what_r_and_pandas_write_with_row_names_is_read(read, content):
     file, records = read(content, "frame.txt")
     assert file.columns[0] == "column_1"
-    assert records[0] == (2, ["1", "CCO", "1.5"], "CCO", "")
+    assert records[0][:4] == (2, ["1", "CCO", "1.5"], "CCO", "")
     assert structures(records) == ["CCO", "CCN"]
 
 

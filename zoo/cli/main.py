@@ -22,8 +22,9 @@ _COMMANDS = {
     "evaluate": "score a checkpoint on labelled data",
     "predict": "run a checkpoint over your files",
     "sample": "generate with a checkpoint",
+    "explain": "show which atoms or pixels a prediction is owed to",
     "synth": "draw pictures of text, with their labels",
-    "import": "turn Open-Unmix's weights into a checkpoint",
+    "import": "turn Open-Unmix's or Chainer Chemistry's weights into a checkpoint",
     "doctor": "check the installation and the GPU",
 }
 _HELP = """\

@@ -34,7 +34,7 @@ class Affine(FusedOp):
 
     def cpu_forward(self, *inputs: Any) -> Any:
         x, W, b = inputs
-        y = _dot(x, W.T) + b
+        y = dot(x, W.T) + b
         if self.relu:
             np.maximum(y, 0, out=y)
         self.keep("all", x, W, y)
@@ -44,7 +44,7 @@ class Affine(FusedOp):
         x, W, y = self.take("all")
         if self.relu:
             grad = grad * (y > 0)
-        return _dot(grad, W), _dot(grad.T, x), grad.sum(axis=0)
+        return dot(grad, W), dot(grad.T, x), grad.sum(axis=0)
 
     cuda_forward, cuda_backward = cpu_forward, cpu_backward
 
@@ -67,5 +67,5 @@ class MaskedSquaredError(FusedOp):
     cuda_forward, cuda_backward = cpu_forward, cpu_backward
 
 
-def _dot(a: Any, b: Any) -> Any:
+def dot(a: Any, b: Any) -> Any:
     return np.dot(a, b) if isinstance(a, np.ndarray) else cuda.product(a, b)

@@ -57,6 +57,7 @@ class Findings:
         scores: The test scores, for ``metrics.json``. None is undefined.
         baseline: The same scores for a trivial model.
         baseline_name: What that model does.
+        peers: The same scores for serious rivals, by name.
         facts: Lines about the data, by label.
         galleries: Pictures, by heading.
         passages: Plain texts, by heading and then by label.
@@ -65,6 +66,7 @@ class Findings:
     scores: Scores = field(default_factory=dict)
     baseline: Scores = field(default_factory=dict)
     baseline_name: str = "baseline"
+    peers: Mapping[str, Scores] = field(default_factory=dict)
     facts: Mapping[str, str] = field(default_factory=dict)
     galleries: Mapping[str, Sequence[Picture]] = field(default_factory=dict)
     passages: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

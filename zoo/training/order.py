@@ -28,7 +28,7 @@ def shuffled_stream(count: int, seed: int, places: range) -> np.ndarray:
     return rows
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=128)
 def _order(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
 

@@ -157,11 +157,13 @@ class Task(abc.ABC):
     def phases(self, stage: int) -> Sequence[Phase]:
         """The updates of one step, in order. Also called on resume, so it must change nothing."""
 
-    def finish_weights(self) -> None:  # noqa: B027
+    def finish_weights(self) -> Mapping[str, Any] | None:
         """Called before ``link`` is scored or saved, with any average of the weights in it.
 
         It may set persistent values that training does not read, such as a layer's statistics.
+        Arrays that it returns are saved beside those of ``learned``.
         """
+        return None
 
     def validate(self, moment: Moment) -> Scores:
         """Scores on the validation data. With none, the latest weights count as the best."""

@@ -53,6 +53,7 @@ class Trainer:
             load_arrays(self, last.training_arrays, last.path)
         # Losses stay on the device until they are shown, so that a step never waits for it.
         self._unread: list[tuple[str, int, Any, Any]] = []
+        self._finished_at = -1, -1
 
     def run(self, stop_requested: Callable[[], bool]) -> Outcome:
         at, task = self.at, self.task
@@ -187,8 +188,8 @@ class Trainer:
         at, task = self.at, self.task
         self._read_losses()
         with self._average.applied():
+            self._finish_weights()
             with self.evaluating():
-                task.finish_weights()
                 scores = finite_scores(
                     task.validate(Moment(step=at.step, stage=at.stage, folder=self.folder.path))
                 )
@@ -227,6 +228,12 @@ class Trainer:
         validation = f"  | valid {summary}{'  *' if improved else '   '}" if scores else ""
         self._progress.line(f"epoch {epoch:<4.4g} {_shown(losses)}  lr {at.rate:.1e}{validation}")
 
+    def _finish_weights(self) -> None:
+        with self.evaluating():
+            arrays = self.identity.learned_arrays | dict(self.task.finish_weights() or {})
+        self.identity = dataclasses.replace(self.identity, learned_arrays=arrays)
+        self._finished_at = self.at.step, self.at.stage
+
     def _snapshot(self, **run: Any) -> Checkpoint:
         run |= {"step": self.at.step, "stage": self.at.stage}
         return dataclasses.replace(
@@ -236,9 +243,8 @@ class Trainer:
     def _save_last(self) -> None:
         self._read_losses()
         with self._average.applied():
-            if not self.at.evaluated:
-                with self.evaluating():
-                    self.task.finish_weights()
+            if self._finished_at != (self.at.step, self.at.stage):
+                self._finish_weights()
             last = self._snapshot()
         state = self.task.state
         if json.loads(json.dumps(state, default=repr)) != state:
