@@ -93,14 +93,18 @@ def assert_close(ours, theirs, what, share=2e-3, floor=0):
     """By norms, since a ReLU at its kink or a tie in a maximum may move a single element."""
     assert ours.shape == theirs.shape, what
     assert ours.dtype == theirs.dtype, what
-    assert np.linalg.norm(ours - theirs) <= share * np.linalg.norm(theirs) + floor, what
+    error, size = np.linalg.norm(ours - theirs), np.linalg.norm(theirs)
+    assert error <= share * size + floor, f"{what}: by {error:.3g} in {size:.3g}"
 
 
 def assert_same_scores(ours, theirs, what):
     assert ours.keys() == theirs.keys(), what
     for key, score in theirs.items():
-        expected = None if score is None else pytest.approx(score, rel=2e-3, abs=1e-4)
-        assert ours[key] == expected, f"{what} in {key}"
+        # An untrained reader's characters are near ties, so rounding picks a few of them.
+        leeway = 0.02 if key.endswith("cer") else 1e-4
+        is_exact = score is None or isinstance(score, str)
+        expected = score if is_exact else pytest.approx(score, rel=2e-3, abs=leeway)
+        assert ours[key] == expected, f"{what} in {key}: {ours[key]} and {score}"
 
 
 def check_same_gradients(on_gpu, on_cpu):
