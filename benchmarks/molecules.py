@@ -207,7 +207,7 @@ def compare_scores(tools: list[Tool], folder: Path, scratch: Path, memo: Path | 
                     known[key] = score(tool, folder / f"{name}.csv", out), cost.seconds
                     if memo:
                         memo.write_text(json.dumps(known, indent=1))
-            means[tool.name], spent = np.mean([known[key] for key in keys], axis=0)
+            means[tool.name], spent = np.nanmean([known[key] for key in keys], axis=0)
             seconds[tool.name] += spent
             by_seed = ", ".join(f"{known[key][0]:.3f}" for key in keys)
             print(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,13 @@ def is_npz(path: Path) -> bool:
             return any(name.endswith(".npy") for name in archive.namelist())
     except (OSError, zipfile.BadZipFile):
         return path.suffix.lower() in (".npz", ".pkl")
+
+
+def beside(ending: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays of the link that has a name with this ending, as float32, by their paths in it."""
+    prefix = min((key for key in arrays if key.endswith(ending)), key=len).removesuffix(ending)
+    own = {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
+    return {key: array.astype(np.float32) for key, array in own.items()}
 
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:

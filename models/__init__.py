@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from zoo.models.ocr.see import SEE
     from zoo.models.ocr.stn_ctc import STNCTC
     from zoo.models.separation.umx import XUMX, OpenUnmix, spectrogram_batch
+    from zoo.models.vision.competitive import CompetitiveConvolution, CompetitiveNetwork
     from zoo.models.vision.inputs import image_batch
     from zoo.models.vision.resnet import ResNet
     from zoo.models.vision.vgg import VGG
@@ -40,6 +41,8 @@ __all__ = [
     "VGG",
     "XUMX",
     "BondUpdate",
+    "CompetitiveConvolution",
+    "CompetitiveNetwork",
     "DCGANDiscriminator",
     "DCGANGenerator",
     "EdgeNetworkUpdate",
@@ -92,6 +95,7 @@ __getattr__, __dir__ = lazy_exports(
         "zoo.models.ocr.see": ["SEE"],
         "zoo.models.ocr.stn_ctc": ["STNCTC"],
         "zoo.models.separation.umx": ["OpenUnmix", "XUMX", "spectrogram_batch"],
+        "zoo.models.vision.competitive": ["CompetitiveConvolution", "CompetitiveNetwork"],
         "zoo.models.vision.inputs": ["image_batch"],
         "zoo.models.vision.resnet": ["ResNet"],
         "zoo.models.vision.vgg": ["VGG"],

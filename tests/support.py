@@ -39,6 +39,7 @@ TINY = {
         "split_sizes": (0.99, 0.005, 0.005),
     },
     "resnet": {"widths": (8, 16), "lr": 0.02},
+    "competitive": {"widths": (4, 8), "lr": 0.1, "filter_steps": 4},
     "vgg": {"widths": (8, 16), "lr": 0.02},
     "stn-ctc": _TINY_READER | {"image_size": 16, "crop_size": 16, "stretch": 0.5},
     "see": _TINY_READER

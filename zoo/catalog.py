@@ -31,8 +31,8 @@ class Entry:
         sample: One line on the bundled data that it trains on when given none.
         reads: ``molecules``, ``text`` or ``images``, say. Other named data sets are refused.
         usage: Flags for the example in ``--help``.
-        evaluate_options, predict_options, sample_options, explain_options: Dataclasses of those
-            commands' settings.
+        evaluate_options, predict_options, sample_options, explain_options, audit_options:
+            Dataclasses of those commands' settings.
     """
 
     summary: str
@@ -49,6 +49,7 @@ class Entry:
     predict_options: str = NO_OPTIONS
     sample_options: str = NO_OPTIONS
     explain_options: str = NO_OPTIONS
+    audit_options: str = NO_OPTIONS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +78,11 @@ _MOLECULES: dict[str, Any] = {
     "evaluate_options": "zoo.models.graph.config:EvaluateOptions",
     "predict_options": "zoo.models.graph.config:PredictOptions",
     "explain_options": "zoo.models.graph.config:ExplainOptions",
+    "audit_options": "zoo.models.graph.config:AuditOptions",
 }
 _IMAGE_CLASSIFIER: dict[str, Any] = {
     "explain_options": "zoo.models.vision.config:ExplainOptions",
+    "audit_options": "zoo.models.vision.config:EvaluateOptions",
     "task": "zoo.models.vision.task:ImageTask",
     "predictor": "zoo.models.vision.predictor:ImagePredictor",
     "make_input": "zoo.models:image_batch",
@@ -89,6 +92,12 @@ _IMAGE_CLASSIFIER: dict[str, Any] = {
     "usage": "--data photos",
     "evaluate_options": "zoo.models.vision.config:EvaluateOptions",
     "predict_options": "zoo.models.vision.config:PredictOptions",
+}
+_TEXT_CLASSIFIER: dict[str, Any] = {
+    "evaluate_options": "zoo.models.language.classifier_config:EvaluateOptions",
+    "predict_options": "zoo.models.language.classifier_config:PredictOptions",
+    "explain_options": "zoo.models.language.classifier_config:ExplainOptions",
+    "audit_options": "zoo.models.language.classifier_config:EvaluateOptions",
 }
 _TEXT_READER: dict[str, Any] = {
     "make_input": "zoo.models:text_picture_batch",
@@ -171,8 +180,7 @@ _BUILT_IN = {
         example=([[5, 9, 2, 5, 11, 3], [7]],),
         sample="1,200 made-up film reviews in five classes",
         usage="--data reviews.csv",
-        evaluate_options="zoo.models.language.classifier_config:EvaluateOptions",
-        predict_options="zoo.models.language.classifier_config:PredictOptions",
+        **_TEXT_CLASSIFIER,
     ),
     "tree-lstm": Entry(
         summary="Tree-LSTM, child-sum or N-ary: classifies trees in brackets",
@@ -184,8 +192,7 @@ _BUILT_IN = {
         example=(["(3 (2 a) (4 (3 rare) (4 gem)))", "(1 dull)"], {"a": 1, "gem": 2, "dull": 3}),
         sample="1,200 made-up film reviews in five classes",
         usage="--data trees.txt",
-        evaluate_options="zoo.models.language.classifier_config:EvaluateOptions",
-        predict_options="zoo.models.language.classifier_config:PredictOptions",
+        **_TEXT_CLASSIFIER,
     ),
     "resnet": Entry(
         summary="Residual network: classes from pictures",
@@ -199,11 +206,21 @@ _BUILT_IN = {
         link="zoo.models:VGG",
         **_IMAGE_CLASSIFIER,
     ),
+    "competitive": Entry(
+        summary="Filters learned without labels or backpropagation, then a linear classifier",
+        config="zoo.models.vision.config:CompetitiveConfig",
+        link="zoo.models:CompetitiveNetwork",
+        **_IMAGE_CLASSIFIER
+        | {
+            "task": "zoo.models.vision.competitive_task:CompetitiveTask",
+            "predictor": "zoo.models.vision.predictor:CompetitivePredictor",
+        },
+    ),
     "stn-ctc": Entry(
         summary="Spatial transformer, BiLSTM and CTC: reads a picture of one word or line",
         config="zoo.models.ocr.config:STNCTCConfig",
         task="zoo.models.ocr.line_task:LineTask",
-        predictor="zoo.models.ocr.predictor:TextPredictor",
+        predictor="zoo.models.ocr.predictor:LinePredictor",
         link="zoo.models:STNCTC",
         **_TEXT_READER,
     ),
@@ -268,7 +285,29 @@ IMPORTERS = {
         "zoo.models.separation.open_unmix:convert",
         "zoo.models.separation.config:ImportOptions",
     ),
-    "NPZ": ("zoo.models.graph.chainer_chemistry:convert", "zoo.models.graph.config:ImportOptions"),
+    "Chainer Chemistry": (
+        "zoo.models.graph.chainer_chemistry:convert",
+        "zoo.models.graph.config:ImportOptions",
+    ),
+    "Chainer's PTB example": (
+        "zoo.models.language.chainer_example:convert",
+        "zoo.models.language.config:ImportOptions",
+    ),
+    "Chainer's DCGAN example": ("zoo.models.gan.chainer_example:convert", NO_OPTIONS),
+}
+# The kind of an NPZ file, by the end of a name in it. The first that fits counts.
+NPZ_KINDS = {
+    "l1/upward/W": "Chainer's PTB example",
+    "dc4/W": "Chainer's DCGAN example",
+    "embed/W": "Chainer Chemistry",
+}
+# What joins a run when that setting is on: see `zoo.training.addons`.
+ADDONS = {
+    "recompute": "zoo.tools.memory.training:Recomputing",
+    "compress_activations": "zoo.tools.memory.training:Compressing",
+    "sparsity": "zoo.tools.sparsity:Sparsifying",
+    "qat": "zoo.tools.quantization_aware:QuantizationAware",
+    "tensorboard": "zoo.training.tensorboard:TensorBoard",
 }
 # For `zoo synth`: a function of a folder and options, and those options' class.
 SYNTHESISER = "zoo.models.ocr.synthesis:write_set"
@@ -322,6 +361,11 @@ def models() -> dict[str, Entry]:
     """Every model, by name: ours, then those of installed plug-ins."""
     names = [*_BUILT_IN, *(point.name for point in _plug_ins())]
     return {name: find(name) for name in names}
+
+
+def models_with(*methods: str) -> list[str]:
+    """Those whose predictors have one of these optional methods. It imports them all."""
+    return [name for name, entry in models().items() if resolve(entry.predictor).has(*methods)]
 
 
 def find(name: str) -> Entry:

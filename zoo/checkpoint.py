@@ -28,7 +28,11 @@ BEST = "best.safetensors"
 LAST = "last.safetensors"
 
 # No link's attribute starts with "@", so these cannot collide with serializer paths.
-_PREFIXES = {"learned_arrays": "@learned/", "training_arrays": "@training/"}
+_PREFIXES = {
+    "learned_arrays": "@learned/",
+    "training_arrays": "@training/",
+    "weight_scales": "@scales/",
+}
 _JSON_PARTS = ("config", "learned", "run", "training")
 
 
@@ -45,6 +49,7 @@ class Checkpoint:
         run: Where it came from: step, stage, validation scores, the data's hashes.
         training, training_arrays: All training state. Empty in a best checkpoint.
         path: The file that it was read from.
+        weight_scales: Those weights lie in the file as int8, which these multiply.
     """
 
     model: str
@@ -56,6 +61,7 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict)
     training_arrays: dict[str, np.ndarray] = field(default_factory=dict)
     path: Path | None = None
+    weight_scales: dict[str, np.ndarray] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
         """Check that the weights are finite, then replace ``path`` in one move."""
@@ -63,6 +69,8 @@ class Checkpoint:
         from safetensors.numpy import save
 
         tensors = dict(self.weights)
+        for name, scales in self.weight_scales.items():
+            tensors[name] = np.rint(tensors[name] / scales).astype(np.int8)
         for part, prefix in _PREFIXES.items():
             tensors |= {prefix + name: array for name, array in getattr(self, part).items()}
         # safetensors writes an array's memory as it lies, so a transposed one would be scrambled.
@@ -125,6 +133,10 @@ def read(source: str | os.PathLike[str]) -> Checkpoint:
     for part, prefix in _PREFIXES.items():
         names = [name for name in tensors if name.startswith(prefix)]
         parts[part] = {name.removeprefix(prefix): tensors.pop(name) for name in names}
+    for name, scales in parts["weight_scales"].items():
+        if name not in tensors or scales.shape[:1] != tensors[name].shape[:1]:
+            raise _damaged(path, f"the scales of {name} do not fit it")
+        tensors[name] = tensors[name] * scales
     return Checkpoint(model=metadata["model"], weights=tensors, path=path, **parts)
 
 

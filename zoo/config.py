@@ -17,7 +17,12 @@ _LENGTH = "how long"
 _OPTIMIZER = "optimizer"
 _HOOKS = "gradient hooks, applied in this order"
 _MACHINE = "machine"
+_TOOLS = "less memory, and smaller models"
+_EXPLAINING = "explaining"
 _LENGTHS = ("epochs", "steps", "minutes")
+
+Recorder = Literal["moving-minmax", "minmax", "moving-absmax", "absmax"]
+BY_ROWS = ("influence", "representer")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +109,7 @@ class TrainConfig(MachineConfig):
         metavar="MINUTES",
         role="free",
     )
+    tensorboard: bool = setting(False, "also write the log as event files", _RUN, role="free")
     seed: int = setting(
         0, "decides the split, the first weights, batch order and noise", _RUN, least=0, below=2**32
     )
@@ -196,6 +202,21 @@ class TrainConfig(MachineConfig):
     lasso: float = setting(0.0, "L1 penalty", _HOOKS, least=0)
     gradient_noise: float = setting(0.0, "add noise of variance X / step^0.55", _HOOKS, least=0)
 
+    recompute: bool = setting(
+        False, "drop activations, and rebuild them in the backward pass", _TOOLS, role="free"
+    )
+    compress_activations: Literal["fixed8", "jpeg"] | None = setting(
+        None, "keep them compressed until the backward pass", _TOOLS
+    )
+    sparsity: float = setting(
+        0.0, "L1 penalty on batch normalisation's scales, for `zoo prune`", _TOOLS, least=0
+    )
+    qat: bool = setting(False, "train with int8's rounding, for `zoo quantize`", _TOOLS)
+    qat_start: float = setting(
+        0.2, "share of the run that only records ranges", _TOOLS, least=0, below=1, metavar="SHARE"
+    )
+    recorder: Recorder = setting("moving-minmax", "how --qat follows a layer's range", _TOOLS)
+
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """Defaults that follow from the settings given. A length replaces a preset's own."""
@@ -220,6 +241,8 @@ class TrainConfig(MachineConfig):
             )
         if self.schedule == "exponential" and self.final_lr_scale == 0:
             raise InputError("--schedule exponential needs a --final-lr-scale above 0.")
+        if self.recompute and self.compress_activations:
+            raise InputError("--recompute leaves nothing for --compress-activations. Choose one.")
         if self.uses_sample and (self.valid_data or self.test_data):
             raise InputError("--valid-data and --test-data need --data, the training data.")
 
@@ -247,17 +270,26 @@ class PictureOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttributionOptions:
-    by: Literal["integrated", "gradient", "smoothgrad", "occlusion"] = setting(
-        "integrated", "the method; integrated gradients add up to the prediction", "explaining"
-    )
+class EvidenceOptions:
+    """For explaining a prediction by training rows."""
+
+    by: Literal["influence", "representer"] = setting("influence", "the method", _EXPLAINING)
     label: str | None = setting(
         None,
         "the class to explain (default: the positive or the likeliest)",
-        "explaining",
+        _EXPLAINING,
         metavar="NAME",
     )
-    seed: int = setting(0, "of smoothgrad's noise", "explaining", least=0)
+    top: int = setting(5, "training rows to list for each side", _EXPLAINING, least=1, most=1000)
+    data: Path | None = setting(None, "the training data, if it has moved", _EXPLAINING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttributionOptions(EvidenceOptions):
+    by: Literal["integrated", "gradient", "smoothgrad", "occlusion", "influence", "representer"] = (
+        setting("integrated", "the last two rank training rows", _EXPLAINING)  # type: ignore[assignment]
+    )
+    seed: int = setting(0, "of smoothgrad's noise", _EXPLAINING, least=0)
 
 
 @dataclass(frozen=True)

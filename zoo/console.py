@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 _logger = logging.getLogger("zoo")
 # Users' text is quoted in messages, and must not be able to drive the terminal.
@@ -34,6 +35,17 @@ def notice(message: str) -> None:
 
 def warn(message: str) -> None:
     _logger.warning(message)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """No notices, warnings or bars: for work whose messages have been given already."""
+    level = _logger.level
+    _logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        _logger.setLevel(level)
 
 
 def shows_bars() -> bool:

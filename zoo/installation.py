@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 from zoo.console import listed, shell_words
-from zoo.errors import ZooError
+from zoo.errors import InputError, ZooError
 
 # Import name -> package name, for each dependency in pyproject.toml that a command may import.
 _DEPENDENCIES = {
@@ -110,3 +112,15 @@ def pip_command(*arguments: str) -> str:
 
 def _python(*arguments: str) -> str:
     return shell_words([sys.executable, *arguments])
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    """Put the imports of an optional package inside this."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{what} needs the {extra} extra ({error}). In the project's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from None

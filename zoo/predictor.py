@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,13 @@ from zoo import device as devices
 from zoo.checkpoint import Checkpoint
 from zoo.config import MachineConfig
 from zoo.errors import InputError
+from zoo.files import user_paths
 from zoo.nvidia import explaining_a_full_gpu
 from zoo.scores import Scores
+
+if TYPE_CHECKING:
+    from zoo.tools.examples import Example
+    from zoo.tools.rows import LabelledRows, Rows
 
 
 class Predictor(abc.ABC):
@@ -40,6 +45,10 @@ class Predictor(abc.ABC):
             self.link = self.build_link()
         saved.load_into(self.link)
         self.link.to_device(device)
+        if saved.weight_scales:
+            from zoo.links.quantization import attach_saved
+
+            attach_saved(self.link, saved.learned_arrays)
 
     if TYPE_CHECKING:  # Which family's it is, and so what ``predict`` takes, depends on the file.
 
@@ -60,22 +69,50 @@ class Predictor(abc.ABC):
         **options: Any,
     ) -> None:
         """Do what ``zoo predict`` does. Without ``out``, results go to standard output."""
-        samples = type(self).write_samples is not Predictor.write_samples
-        hint = " See `zoo sample`." if samples else ""
+        hint = " See `zoo sample`." if self.has("write_samples") else ""
         raise InputError(f"{self.checkpoint.model} does not predict from files.{hint}")
 
     def explain_files(
         self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
     ) -> None:
         """Do what ``zoo explain`` does."""
-        able = [
-            name
-            for name, own in catalog.models().items()
-            if own.explain_options != catalog.NO_OPTIONS
-        ]
-        raise InputError(
-            f"zoo explain does not suit {self.checkpoint.model}. It suits {', '.join(able)}."
-        )
+        from zoo.tools import evidence
+
+        self.check_suits("zoo explain", "explain_files", "asked_rows")
+        evidence.explain(self, user_paths(inputs), user_paths([out])[0], options)
+
+    def labelled_rows(self, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
+        """For ``zoo audit`` and influence: all of ``data``, by default the run's own."""
+        raise self._unsuited("zoo audit", "labelled_rows")
+
+    def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
+        """For influence: the inputs whose predictions are to be explained."""
+        raise self._unsuited("Influence", "asked_rows")
+
+    def example(self, batch_size: int, length: int) -> Example:
+        """For ``zoo summary``, ``prune`` and ``export``: a call of the link on made-up inputs."""
+        raise self._unsuited("This command", "example")
+
+    def export_metadata(self) -> dict[str, Any]:
+        """For ONNX: JSON values that say how to make the inputs and read the outputs."""
+        raise self._unsuited("ONNX", "export_metadata", hint=" --format npz suits every model.")
+
+    def learned_shape(self) -> dict[str, Any]:
+        """For ``zoo prune``: the values of ``learned`` that would build the link as it now is."""
+        raise self._unsuited("zoo prune", "learned_shape")
+
+    @classmethod
+    def has(cls, *methods: str) -> bool:
+        """Whether it has one of these optional methods."""
+        return any(getattr(cls, name) is not getattr(Predictor, name) for name in methods)
+
+    def check_suits(self, tool: str, *methods: str) -> None:
+        if not self.has(*methods):
+            raise self._unsuited(tool, *methods)
+
+    def _unsuited(self, tool: str, *methods: str, hint: str = "") -> InputError:
+        able = ", ".join(catalog.models_with(*methods))
+        return InputError(f"{tool} does not suit {self.checkpoint.model}. It suits {able}.{hint}")
 
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:
         """Do what ``zoo sample`` does."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
@@ -14,9 +15,10 @@ from zoo.datasets.pictures import Pixels, as_picture
 from zoo.errors import InputError
 from zoo.models.gan import metrics
 from zoo.models.gan.config import IMAGENET
+from zoo.ranks import spread
 
 PIXELS, NONE = "pixels", "none"
-_THUMBNAIL = 16
+_THUMBNAIL, _AT_ONCE = 16, 128
 _SMALL, _LARGE = 64, 128  # What the ImageNet network sees, of pictures up to 32 pixels and above.
 _FEW = 2000
 _FEWEST_GENERATED, MOST_SCORED = 1000, 10_000
@@ -45,7 +47,9 @@ class Features:
     def __call__(self, pictures: Pixels) -> np.ndarray:
         if self._network is None:
             return thumbnails(pictures)
-        return self._network.features(pictures, image_size=self._side)
+        parts = np.split(pictures, range(_AT_ONCE, len(pictures), _AT_ONCE))
+        run = functools.partial(self._network.features, image_size=self._side)
+        return np.concatenate([*spread(run, parts)])
 
     def scores(self, real: Pixels, made: Pixels) -> dict[str, Any]:
         notice(

@@ -13,6 +13,7 @@ from zoo.models.gan.config import DCGANConfig, SAGANConfig
 from zoo.models.gan.dcgan import DCGANDiscriminator, DCGANGenerator
 from zoo.models.gan.inputs import as_bytes, noise_batch
 from zoo.models.gan.sngan import SAGANGenerator, SNGANDiscriminator, SNGANGenerator
+from zoo.ranks import spread
 
 _PIXELS_AT_ONCE = 2**17
 
@@ -48,10 +49,13 @@ def generated(
 ) -> Iterator[Pixels]:
     """Batches of bytes (n, size, size, C). Call it outside training mode."""
     step = max(_PIXELS_AT_ONCE // size**2, 1)
-    for start in range(0, len(noise), step):
+
+    def work(start: int) -> Pixels:
         rows = slice(start, start + step)
         batch = noise[rows], None if labels is None else labels[rows].astype(np.int32)
-        yield as_bytes(to_host(link(*to_device(batch, link.device))))
+        return as_bytes(to_host(link(*to_device(batch, link.device))))
+
+    return spread(work, range(0, len(noise), step))
 
 
 def by_seed(link: Any, size: int, count: int, like: np.ndarray | None = None) -> Pixels:

@@ -22,6 +22,7 @@ from zoo.models.gan.config import DCGANConfig, EvaluateOptions, SampleOptions
 from zoo.models.gan.features import MOST_SCORED, Features, generated_count
 from zoo.models.gan.sheets import blended, write_pictures
 from zoo.predictor import Predictor
+from zoo.tools.examples import Example, some_ids
 
 _AT_ONCE = 1024
 
@@ -78,6 +79,16 @@ class GANPredictor(Predictor):
             like = self.checkpoint.learned_arrays["label_cycle"]
             made = network.by_seed(self.link, self.config.image_size, count, like)
             return features.scores(pictures, made)
+
+    def example(self, batch_size: int, length: int) -> Example:
+        inputs = {"noise": network.noise_for(self.link, range(batch_size))}
+        if self.classes:
+            inputs["labels"] = some_ids(len(self.classes), batch_size)
+        return Example(inputs, lambda **given: {"pictures": self.link(*given.values())})
+
+    def export_metadata(self) -> dict[str, Any]:
+        kind = "uniform from -1 to 1" if isinstance(self.config, DCGANConfig) else "standard normal"
+        return {"classes": self.classes, "noise": kind, "pictures": "from -1 to 1"}
 
     def _samples(self, chosen: SampleOptions) -> Iterator[tuple[str, Pixels]]:
         end = chosen.seed + chosen.count

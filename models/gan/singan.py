@@ -43,7 +43,7 @@ class SinGAN(chainer.Chain):
             if picture is None:
                 picture = self.xp.zeros((1, self.channels, *size), dtype)
             picture = resized(picture, size)
-            noisy = picture + (noise * self.amplitudes[level]).astype(dtype)
+            noisy = picture + F.cast(noise, dtype) * self.amplitudes[level].astype(dtype)
             picture = picture + own(F.pad(noisy, [(0, 0)] * 2 + [(MARGIN, MARGIN)] * 2, "constant"))
         return picture
 

@@ -21,6 +21,7 @@ from zoo.models.gan.inputs import as_bytes, signed
 from zoo.models.gan.sheets import blended, write_pictures
 from zoo.models.gan.singan import pyramid_noise, resized
 from zoo.predictor import Predictor
+from zoo.tools.examples import Example
 
 _FEATHER = 3  # Pixels by which a mask is grown and softened.
 
@@ -71,6 +72,16 @@ class SinGANPredictor(Predictor):
         samples = self.sample(settings.build(PyramidEvaluateOptions, options).count)
         with self.inference():
             return pyramid.patch_scores(real, samples)
+
+    def example(self, batch_size: int, length: int) -> Example:
+        """Always one picture, of the size that it was trained at."""
+        noises = pyramid_noise(self.sizes, length, self.link.channels)
+        inputs = {f"noise{level}": own for level, own in enumerate(noises)}
+        return Example(inputs, lambda **given: {"picture": self.link(list(given.values()))})
+
+    def export_metadata(self) -> dict[str, Any]:
+        noise = "standard normal; in noise0, the same in every channel"
+        return {"noise": noise, "picture": "from about -1 to 1"}
 
 
 class _Plan:

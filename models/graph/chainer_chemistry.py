@@ -27,9 +27,7 @@ _OLDER_NAMES = {
 
 
 def convert(sources: Sequence[Path], options: ImportOptions) -> Checkpoint:
-    [path, *others] = sources
-    if others:
-        raise InputError("Give one NPZ file at a time.")
+    [path] = sources
     arrays = read_weights(path)
     try:
         return _converted(arrays, options, path)

@@ -53,10 +53,12 @@ class PredictOptions(ResultOptions, FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExplainOptions(AttributionOptions, FileOptions):
-    target: str | None = setting(
-        None, "of several, the one to explain", "explaining", metavar="NAME"
-    )
+class AuditOptions(FileOptions):
+    target: str | None = setting(None, "of several, the one to look at", DATA, metavar="NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(AttributionOptions, AuditOptions):
     drawings: int = setting(200, "draw the first so many rows", "explaining", least=0)
 
 

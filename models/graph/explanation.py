@@ -10,8 +10,9 @@ from typing import Any
 import chainer
 import numpy as np
 
+from zoo.config import BY_ROWS
 from zoo.console import counted, notice, warn
-from zoo.datasets.columns import find_column, quoted
+from zoo.datasets.columns import quoted
 from zoo.datasets.featurize import written_atoms
 from zoo.datasets.output import open_results
 from zoo.device import to_device, to_host
@@ -49,14 +50,10 @@ class Explainer:
     """
 
     def __init__(self, assessor: Assessor, chosen: ExplainOptions) -> None:
+        if chosen.by in BY_ROWS:
+            raise InputError(f"For {chosen.by}, which writes a folder, call explain_files.")
         self._assessor, self._chosen = assessor, chosen
-        names = [head.target.name for head in assessor.outputs.heads]
-        at = find_column(names, chosen.target) if chosen.target else None if names[1:] else 0
-        if at is None:
-            raise InputError(
-                f"Give --target one of {quoted(names, 30)}.", flags=["--target", names[0]]
-            )
-        self._head = head = assessor.outputs.heads[at]
+        self._head = head = assessor.outputs.heads[assessor.outputs.find(chosen.target)]
         if chosen.label is not None and chosen.label not in head.target.classes:
             raise InputError(
                 f"--label takes a class of {head.target.name!r}: "
@@ -77,7 +74,7 @@ class Explainer:
     ) -> None:  # fmt: skip
         """``atoms.csv``, and a drawing named by its row for each of the first molecules."""
         check_folder(out, paths)
-        places, asked = itertools.tee(_queries(paths, reader))
+        places, asked = itertools.tee(reader.each(paths))
         count = failures = 0
         with (
             open_results(out / "atoms.csv", _COLUMNS) as table,
@@ -157,12 +154,6 @@ class Explainer:
         return attribute(
             function, x, self._chosen.by, channel_axis=1, batch_size=at_once, seed=self._chosen.seed
         )
-
-
-def _queries(paths: Sequence[Path], reader: Reader) -> Iterator[tuple[Path, int, Query]]:
-    for path in paths:
-        with reader.open(path) as file:
-            yield from ((path, record.line, query) for record, query in reader.queries(path, file))
 
 
 def _spread(scores: np.ndarray, places: Sequence[int], symbols: Sequence[str]) -> np.ndarray:

@@ -16,6 +16,7 @@ from zoo.models.graph.ggnn import GGNN
 from zoo.models.graph.gin import GIN
 from zoo.models.graph.mpnn import MPNN
 from zoo.models.graph.property_model import Ensemble, PropertyModel
+from zoo.ranks import spread
 
 _ATOMS_IN_A_BATCH = 16_384
 _ENCODERS: dict[type, Any] = {
@@ -73,14 +74,20 @@ def embeddings(members: Sequence[Any], rows: Encoded) -> np.ndarray:
     return np.hstack(list(found))
 
 
+def last_features(members: Sequence[Any], rows: Encoded) -> np.ndarray:
+    """What each one's last layer sees, side by side: (rows, size)."""
+    size = members[0].mlp.l_out.W.shape[1]
+    return np.hstack([*_gathered(members, rows, lambda own, batch: own.features(*batch), size)])
+
+
 def _gathered(
     members: Sequence[Any], rows: Encoded, run: Callable[[Any, Any], Any], size: int
 ) -> np.ndarray:
-    parts = [np.empty((len(members), 0, size))]
-    for own in _batches(rows):
+    def work(own: np.ndarray) -> np.ndarray:
         batch = to_device(rows.batch(own), members[0].device)
-        parts.append(np.array([to_host(run(member, batch)) for member in members]))
-    return np.concatenate(parts, axis=1)
+        return np.array([to_host(run(member, batch)) for member in members])
+
+    return np.concatenate([np.empty((len(members), 0, size)), *spread(work, _batches(rows))], 1)
 
 
 def _batches(rows: Encoded) -> Iterator[np.ndarray]:

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 import chainer.functions as F
 import numpy as np
 
+from zoo.datasets.columns import find_column, quoted
 from zoo.datasets.targets import Target
 from zoo.device import array_module
+from zoo.errors import InputError
 from zoo.ops.dense import masked_squared_error
 
 _MISSING = -1  # What Chainer's cross-entropies ignore.
@@ -139,6 +141,16 @@ class Outputs:
             else:
                 new.append(head.target.name)
         return new
+
+    def find(self, name: str | None) -> int:
+        """The index of the target that ``--target`` names. A lone one needs no name."""
+        names = [target.name for target in self.targets]
+        at = find_column(names, name) if name else None if names[1:] else 0
+        if at is None:
+            raise InputError(
+                f"Give --target one of {quoted(names, 30)}.", flags=["--target", names[0]]
+            )
+        return at
 
     def encode(self, labels: np.ndarray, bounds: np.ndarray) -> Labels:
         columns = [head.standardised(own) for head, own in zip(self.heads, labels.T, strict=True)]

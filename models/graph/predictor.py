@@ -5,31 +5,42 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zoo import settings
+from zoo.config import BY_ROWS
 from zoo.console import counted, warn
 from zoo.datasets.labelled_molecules import LabelledMolecules, ReadOptions, read_labelled
 from zoo.datasets.named import data_path
+from zoo.device import to_device
 from zoo.errors import InputError
 from zoo.files import fingerprint, user_paths
 from zoo.models.graph import data as run_data
 from zoo.models.graph import metrics, queries
 from zoo.models.graph.assessor import Assessor, by_fold
-from zoo.models.graph.config import EvaluateOptions, ExplainOptions, PredictOptions, ResultOptions
+from zoo.models.graph.config import (
+    AuditOptions,
+    EvaluateOptions,
+    ExplainOptions,
+    PredictOptions,
+    ResultOptions,
+)
 from zoo.models.graph.encoding import Encoding
 from zoo.models.graph.intervals import COVERAGE
 from zoo.models.graph.network import build_network, embeddings, run_members
 from zoo.models.graph.outputs import Outputs
 from zoo.models.graph.property_model import members_of
 from zoo.models.graph.queries import Chunk, Query
+from zoo.models.graph.rows import asked_rows, labelled_rows
 from zoo.models.graph.screening import Scored, screen
 from zoo.predictor import Predictor
 from zoo.scores import Scores
+from zoo.tools.examples import Example
+from zoo.tools.rows import LabelledRows, Rows
 
 
 class MoleculePredictor(Predictor):
@@ -128,6 +139,9 @@ class MoleculePredictor(Predictor):
         from zoo.models.graph.explanation import Explainer
 
         chosen = settings.build(ExplainOptions, options)
+        if chosen.by in BY_ROWS:
+            super().explain_files(inputs, out, **options)
+            return
         with self.inference():
             explainer = Explainer(self._assessor(), chosen)
             explainer.write(
@@ -148,6 +162,32 @@ class MoleculePredictor(Predictor):
                 scores = self._assessor(chosen.coverage).score(part)
         metrics.warn_of_undefined(scores, self._outputs.targets)
         return scores
+
+    def labelled_rows(self, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
+        chosen = dataclasses.asdict(settings.build(AuditOptions, options))
+        at = self._outputs.find(chosen.pop("target"))
+        own = {name: value for name, value in chosen.items() if data or name in options}
+        own["pair_column"] = chosen["pair_column"] or self.config.pair_column
+        path = data_path(data or self.config.data or run_data.SAMPLE, "molecules")
+        part = self._read_labelled(path, dataclasses.replace(self._read_options(), **own))
+        run_data.check_transform(part, self.config)
+        with self.inference():
+            return labelled_rows(self._assessor(), at, part, self._learned["trained_on"])
+
+    def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
+        chosen = settings.build(ExplainOptions, options)
+        at, found = self._outputs.find(chosen.target), list(self._reader(chosen).each(inputs))
+        chunks = list(self._chunks(query for _, _, query in found))
+        with self.inference():
+            return asked_rows(self._assessor(), at, found, chunks, chosen.strict)
+
+    def example(self, batch_size: int, length: int) -> Example:
+        """Chains of that many carbon atoms."""
+        query = Query(("C" * length,) * (1 + bool(self.config.pair_column)))
+        [chunk] = self._chunks([query._replace(extras=[0] * len(self.config.extra_columns))])
+        rows = self._assessor().encoding(chunk.rows, chunk.extras)
+        batch = to_device(rows.batch(np.zeros(batch_size, int)), self.device)
+        return Example({}, lambda: {"outputs": self.link(*batch)})
 
     def _assessor(self, coverage: float = COVERAGE) -> Assessor:
         return Assessor(members_of(self.link), self.config, self._learned, coverage)

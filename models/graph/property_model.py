@@ -48,7 +48,14 @@ class PropertyModel(chainer.Chain):
         """Packed graphs -> (rows, outputs): standardised values, and logits."""
         return self.head(self.graph_conv(graphs), graphs, descriptors, extras)
 
+    def features(self, graphs: GraphBatch, descriptors: Any = None, extras: Any = None) -> Any:
+        """What the last layer sees."""
+        return self.mlp.features(self._joined(self.graph_conv(graphs), graphs, descriptors, extras))
+
     def head(self, vectors: Any, graphs: GraphBatch, descriptors: Any, extras: Any) -> Any:
+        return self.mlp(self._joined(vectors, graphs, descriptors, extras))
+
+    def _joined(self, vectors: Any, graphs: GraphBatch, descriptors: Any, extras: Any) -> Any:
         if self._adds_mean:
             count, width = vectors.shape
             scales = self.xp.full((count, 2 * width), _SUM_SCALE, vectors.dtype)
@@ -59,7 +66,7 @@ class PropertyModel(chainer.Chain):
         if self.pairs:
             a, b = F.separate(vectors.reshape(-1, 2, vectors.shape[1]), 1)
             vectors = F.concat([a + b, a * b] if self.pairs == "symmetric" else [a, b, a * b])
-        return self.mlp(vectors if extras is None else F.concat([vectors, extras]))
+        return vectors if extras is None else F.concat([vectors, extras])
 
 
 class Ensemble(chainer.ChainList):

@@ -89,6 +89,14 @@ class Reader:
     def open(self, path: Path) -> AbstractContextManager[MoleculeFile]:
         return open_molecules(path, **self._how)
 
+    def each(self, paths: Iterable[Path]) -> Iterator[tuple[Path, int, Query]]:
+        """Every row of those files, with its line."""
+        for path in paths:
+            with self.open(path) as file:
+                yield from (
+                    (path, record.line, query) for record, query in self.queries(path, file)
+                )
+
     def queries(self, path: Path, file: MoleculeFile) -> Iterator[tuple[Record, Query]]:
         places = {name: find_column(file.columns, name) for name in self._extra_names}
         if absent := [name for name, at in places.items() if at is None]:

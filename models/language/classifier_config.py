@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.config import DATA, MODEL, TrainConfig
+from zoo.config import DATA, MODEL, EvidenceOptions, TrainConfig
 from zoo.errors import InputError
 from zoo.settings import setting
 
@@ -37,6 +37,11 @@ class FileOptions:
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(FileOptions):
     probabilities: bool = setting(False, "add a column with each class's probability", "results")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(EvidenceOptions, FileOptions):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)

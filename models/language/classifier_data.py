@@ -6,9 +6,6 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from zoo.checkpoint import Checkpoint
 from zoo.console import counted, warn
 from zoo.datasets import reviews
 from zoo.datasets.corpus_files import content_hash
@@ -58,8 +55,3 @@ def warn_of_long_texts(encoder: Encoder, place: str = "") -> None:
             f"{place}only the first {encoder.config.max_length:,} tokens (--max-length) were read "
             f"of {counted(len(cut), 'text')}, starting on line {cut[0]}."
         )
-
-
-def count_seen(part: LabelledDocuments, saved: Checkpoint) -> int:
-    """How many of them that checkpoint, or one that it started from, was trained on."""
-    return int(np.isin(part.hashes(), saved.learned_arrays["trained_on"]).sum())

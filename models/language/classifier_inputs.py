@@ -21,6 +21,7 @@ from zoo.errors import InputError
 from zoo.models.language.classifier_config import TextCNNConfig, TreeLSTMConfig
 from zoo.models.language.text_cnn import TextCNN, text_batch
 from zoo.models.language.tree_lstm import TreeLSTM
+from zoo.ranks import spread
 from zoo.trees import NO_WORD, Tree, TreeBatch, pack_trees
 
 _PLACES_IN_A_BATCH = 2**15
@@ -82,11 +83,25 @@ class Encoder(abc.ABC):
 
     def logits(self, link: Any, examples: Sequence[Any]) -> np.ndarray:
         """(examples, classes), on the host."""
-        logits = np.empty((len(examples), len(link.l_out.b)), np.float32)
-        for rows in _similar_lengths([len(example) for example in examples]):
+        return self._by_batches(link, link, examples, len(link.l_out.b))
+
+    def features(self, link: Any, examples: Sequence[Any]) -> np.ndarray:
+        """What the last layer sees: (examples, size), on the host."""
+
+        def run(batch: Any) -> Any:
+            return link.features(batch, batch.roots) if self.needs_trees else link.features(batch)
+
+        return self._by_batches(link, run, examples, link.l_out.W.shape[1])
+
+    def _by_batches(self, link: Any, run: Any, examples: Sequence[Any], size: int) -> np.ndarray:
+        def work(rows: list[int]) -> tuple[list[int], np.ndarray]:
             batch = self.pack([examples[row] for row in rows])
-            logits[rows] = to_host(link(to_device(batch, link.device)))
-        return logits
+            return rows, to_host(run(to_device(batch, link.device)))
+
+        results = np.empty((len(examples), size), np.float32)
+        for rows, own in spread(work, _similar_lengths([len(example) for example in examples])):
+            results[rows] = own
+        return results
 
 
 class TextEncoder(Encoder):

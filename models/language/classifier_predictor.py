@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -22,15 +23,20 @@ from zoo.datasets.labelled_documents import LabelledDocuments, read_labelled
 from zoo.datasets.output import check_not_an_input, open_results, unique_names
 from zoo.datasets.splits import TEST, TRAIN
 from zoo.datasets.vocabulary import Vocabulary
-from zoo.device import to_device
+from zoo.device import to_device, to_host
 from zoo.errors import InputError
 from zoo.files import user_paths
-from zoo.models.language import classifier_data as data
+from zoo.models.language import classifier_data as run_data
 from zoo.models.language.classifier_config import EvaluateOptions, PredictOptions
 from zoo.models.language.classifier_inputs import Encoder, TextEncoder, TreeEncoder
+from zoo.models.language.text_cnn import TextBatch
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.tools.examples import Example, some_ids
+from zoo.tools.rows import LabelledRows, Rows
+from zoo.training.parts import count_seen
+from zoo.trees import NO_WORD, Tree, pack_trees
 
 _ROWS_IN_A_CHUNK, _CHARACTERS_IN_A_CHUNK = 2048, 2**20
 _PLACES_NAMED = 5
@@ -82,7 +88,7 @@ class ClassifierPredictor(Predictor):
             if problem := self._encoder.problem(document):
                 raise InputError(f"Item {index}: {problem}.")
         examples = [self._encoder.example(document) for document in documents]
-        data.warn_of_long_texts(self._encoder)
+        run_data.warn_of_long_texts(self._encoder)
         return to_device(self._encoder.pack(examples), self.device)
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
@@ -115,6 +121,48 @@ class ClassifierPredictor(Predictor):
             columns = list(dict.fromkeys(names))
             files = stack.enter_context(contextlib.closing(self._open_each(paths, held, chosen)))
             self._write(files, columns, len(paths) > 1, target, chosen)
+
+    def labelled_rows(self, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
+        usual = {name: getattr(self.config, name) for name in settings.describe(EvaluateOptions)}
+        chosen = settings.build(EvaluateOptions, ({} if data else usual) | dict(options))
+        path = part_files(data or run_data.data_path(self.config), None, None)[TRAIN]
+        part = read_labelled(path, self._options(chosen), self.classes)
+        return LabelledRows(
+            **self._rows([(path, row) for row in part], run_data.examples_of(part, self._encoder)),
+            labels=part.labels,
+            classes=self.classes,
+            is_trained=np.isin(part.hashes(), self.checkpoint.learned_arrays["trained_on"]),
+        )
+
+    def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
+        chosen, usable, failed = settings.build(PredictOptions, options), [], []
+        for file in self._open_each(inputs, {}, chosen):
+            for row in file:
+                if (problem := self._encoder.problem(row)) and chosen.strict:
+                    raise InputError(f"{file.path}, line {row.line}: {problem}.")
+                if problem:
+                    failed.append((str(file.path), row.line, row.text, problem))
+                else:
+                    usable.append((file.path, row))
+        examples = [self._encoder.example(row) for _, row in usable]
+        return Rows(**self._rows(usable, examples), failed=failed)
+
+    def export_metadata(self) -> dict[str, Any]:
+        how = {name: getattr(self.config, name, None) for name in ("level", "max_length")}
+        tokens = {"vocabulary": self._encoder.vocabulary.tokens, "lowercase": self.config.lowercase}
+        return {"classes": self.classes} | tokens | {k: v for k, v in how.items() if v}
+
+    def _rows(self, found: Sequence[tuple[Path, Document]], examples: Any) -> dict[str, Any]:
+        with self.inference():
+            features = self._encoder.features(self.link, examples)
+        W, b = map(to_host, (self.link.l_out.W, self.link.l_out.b))
+        return {
+            "columns": ["file", "line", "text"],
+            "names": [(str(path), row.line, row.text) for path, row in found],
+            "features": features,
+            "predicted": classification.probabilities(features @ W.T + b),
+            "show": lambda at: found[at][1].text,
+        }
 
     def _write(
         self,
@@ -167,11 +215,11 @@ class ClassifierPredictor(Predictor):
             rows = classification.result_rows(logits, classes, every_class)
             for document, problem in checked:
                 yield document, problem, blank if problem else next(rows)
-        data.warn_of_long_texts(encoder)
+        run_data.warn_of_long_texts(encoder)
 
     def _logits(self, part: LabelledDocuments) -> np.ndarray:
         with self.inference():
-            return self._encoder.logits(self.link, data.examples_of(part, self._encoder))
+            return self._encoder.logits(self.link, run_data.examples_of(part, self._encoder))
 
     def _documents(self, texts: str | Iterable[str]) -> Iterator[Document]:
         if isinstance(texts, Mapping) or hasattr(texts, "columns"):
@@ -184,7 +232,7 @@ class ClassifierPredictor(Predictor):
             yield document._replace(line=number)
 
     def _options(self, chosen: Any) -> ReadOptions:
-        return data.read_options(
+        return run_data.read_options(
             chosen,
             needs_trees=self._encoder.needs_trees,
             usual_text_columns=self.checkpoint.learned["text_columns"] or self.config.text_column,
@@ -212,7 +260,7 @@ class ClassifierPredictor(Predictor):
                 f"{path} has a file for each part. Name one, such as {files[max(files)]}."
             )
         part = read_labelled(Path(path).expanduser(), self._options(chosen), self.classes)
-        if seen := data.count_seen(part, self.checkpoint):
+        if seen := count_seen(part.hashes(), self.checkpoint):
             rows = counted(len(part), "row")
             warn(
                 f"The model was trained on {seen:,} of the {rows} in {path}, so scores flatter it."
@@ -223,7 +271,7 @@ class ClassifierPredictor(Predictor):
         saved, config = self.checkpoint, self.config
         if not len(lines := saved.learned_arrays["test_lines"]):
             raise InputError(f"{saved.path} was trained with no test part. Give --data.")
-        home = config.test_data or data.data_path(config)
+        home = config.test_data or run_data.data_path(config)
         recorded = saved.run["data_sha256"]["test_data" if config.test_data else "data"]
         if not home.exists() or content_hash(home) != recorded:
             raise InputError(
@@ -239,10 +287,30 @@ class TextCNNPredictor(ClassifierPredictor):
     def _make_encoder(self, vocabulary: Vocabulary) -> Encoder:
         return TextEncoder(self.config, vocabulary)
 
+    def example(self, batch_size: int, length: int) -> Example:
+        every = self.link.xp.arange(size := len(self._encoder.vocabulary), dtype=np.int32)
+        ids = some_ids(size, batch_size, length)
+        ids[1:, length // 2 :] = -1
+        return Example({"ids": ids}, lambda ids: {"logits": self.link(TextBatch(every, ids))})
+
 
 class TreeLSTMPredictor(ClassifierPredictor):
     def _make_encoder(self, vocabulary: Vocabulary) -> Encoder:
         return TreeEncoder(self.config, vocabulary, self.checkpoint.learned["arity"])
+
+    def example(self, batch_size: int, length: int) -> Example:
+        """Trees that branch to the left."""
+        parents = [2 + node // 2 * 2 for node in range(2 * length - 2)]
+        is_leaf = np.arange(2 * length - 1) % 2 == 1
+        is_leaf[0] = True
+        words = some_ids(len(self._encoder.vocabulary), batch_size, len(is_leaf))
+        batch = pack_trees([Tree([*parents, -1], np.where(is_leaf, own, NO_WORD)) for own in words])
+        names = "tokens", "word_nodes", "children", "child_offsets", "roots"
+        moved = to_device(batch, self.device)
+        return Example(
+            {name: getattr(batch, name) for name in names},
+            lambda **arrays: {"logits": self.link(dataclasses.replace(moved, **arrays))},
+        )
 
 
 def _chunks(documents: Iterable[Document]) -> Iterator[list[Document]]:

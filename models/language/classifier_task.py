@@ -12,7 +12,7 @@ import numpy as np
 
 from zoo import classification
 from zoo.checkpoint import Checkpoint
-from zoo.console import counted, notice, warn
+from zoo.console import counted, notice
 from zoo.datasets.classes import class_indices
 from zoo.datasets.columns import quoted
 from zoo.datasets.document_parts import part_files, read_parts
@@ -26,6 +26,7 @@ from zoo.ops.softmax import linear_cross_entropy
 from zoo.scores import Scores
 from zoo.settings import flag
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.parts import trained_on, warn_if_seen
 
 # A small set gets more epochs, since it needs about as many steps.
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 4, 100, 600
@@ -56,9 +57,7 @@ class ClassifierTask(Task):
         self.classes = train.classes
         self.encoder = self._make_encoder(earlier)
         self._learn_vocabulary(earlier, grow=not setup.resumed)
-        self._trained_on = np.unique(train.hashes())
-        if earlier:
-            self._trained_on = np.union1d(self._trained_on, earlier.learned_arrays["trained_on"])
+        self._trained_on = trained_on(train.hashes(), setup)
         self._encoded = [data.examples_of(part, self.encoder) for part in self.parts]
         self._examples, self._targets = self._training_examples(self._encoded[0])
         self.link = self.encoder.build_link(len(self.classes))
@@ -125,9 +124,7 @@ class ClassifierTask(Task):
         for name in "level", "lowercase":
             if (theirs := start.config.get(name)) != getattr(self.config, name, None):
                 raise InputError(f"{start.path} has {flag(name)} {theirs}. Leave that flag out.")
-        for name, part in ("validation", self.parts.valid), ("test", self.parts.test):
-            if seen := data.count_seen(part, start):
-                warn(f"{start.path} was trained on {seen:,} of the {name} rows, so scores flatter.")
+        warn_if_seen(start, self.parts.valid.hashes(), self.parts.test.hashes(), "row")
         old_tokens = Vocabulary.from_array(start.learned_arrays["vocabulary"]).tokens
         tokens, old_classes = self.encoder.vocabulary.tokens, start.learned["classes"]
         matches = class_indices(old_classes, self.classes)

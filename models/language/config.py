@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from zoo.config import DATA, MODEL, TrainConfig
@@ -81,6 +82,15 @@ class TextOptions:
 
     encoding: str | None = setting(
         None, "the text encoding, such as cp1251 (default: UTF-8)", DATA, metavar="NAME"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    vocabulary: Path | None = setting(
+        None,
+        "its training text, ptb.train.txt, or the vocab.txt that it made",
+        "Chainer's PTB example",
     )
 
 

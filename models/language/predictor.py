@@ -30,6 +30,7 @@ from zoo.ops import use_threads
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.tools.examples import Example, noise, some_ids
 
 _LINE_COLUMNS = ("log_probability", "tokens", "unknown_tokens", "perplexity")
 _TOKEN_COLUMNS = ("position", "token", "known", "log_probability")
@@ -151,6 +152,25 @@ class LanguagePredictor(Predictor):
                 )
         with self.inference():
             return scoring.final_scores(self.link, text)
+
+    def example(self, batch_size: int, length: int) -> Example:
+        state = {
+            f"{name}{number}": 0.1 * noise(1, batch_size, layer.W_h.shape[1])
+            for number, layer in enumerate(self.link.lstm)
+            for name in "hc"
+        }
+
+        def run(ids: Any, **given: Any) -> dict[str, Any]:
+            pairs = [(given[f"h{at}"], given[f"c{at}"]) for at in range(len(self.link.lstm))]
+            y, reached = self.link.features(ids, pairs)
+            last = zip(state, itertools.chain(*reached), strict=True)
+            return {"logits": self.link.logits(y)} | {f"next_{name}": own for name, own in last}
+
+        ids = some_ids(len(self.vocabulary), batch_size, length)
+        return Example({"ids": ids, **state}, run, optional=state.keys())
+
+    def export_metadata(self) -> dict[str, Any]:
+        return {"vocabulary": self.vocabulary, **self.checkpoint.learned["tokenizer"]}
 
     def _own_test_part(self) -> corpus.Text:
         saved, config = self.checkpoint, self.config

@@ -15,6 +15,7 @@ from zoo.device import to_device, to_host
 from zoo.models.language.lstm_lm import LSTMLanguageModel
 from zoo.ops.softmax import log_likelihoods
 from zoo.progress import Progress
+from zoo.ranks import sharers, spread
 from zoo.scores import Scores
 
 # A long text is scored in segments, side by side. Each first reads the tokens before it, unscored.
@@ -92,10 +93,13 @@ def perplexity(loss: float) -> float:
 
 
 def _segments(link: LSTMLanguageModel, ids: Ids, starts: range) -> Iterator[tuple[Ids, Any]]:
-    for first in range(0, len(starts), _ROWS):
-        group = starts[first : first + _ROWS]
-        pieces = [ids[max(start - CONTEXT, 0) : start + SEGMENT] for start in group]
-        for start, log_probs in zip(group, sequence_log_probs(link, pieces), strict=True):
+    def work(group: range) -> list[np.ndarray]:
+        return sequence_log_probs(link, [ids[max(at - CONTEXT, 0) : at + SEGMENT] for at in group])
+
+    size = min(max(-(-len(starts) // sharers()), 1), _ROWS)
+    groups = [starts[first : first + size] for first in range(0, len(starts), size)]
+    for group, results in zip(groups, spread(work, groups), strict=True):
+        for start, log_probs in zip(group, results, strict=True):
             yield ids[start : start + SEGMENT], log_probs[min(start, CONTEXT) :]
 
 

@@ -17,7 +17,7 @@ from zoo.datasets.image_items import Item
 from zoo.datasets.image_lists import ListOptions
 from zoo.datasets.images import Decoded, by_reason
 from zoo.datasets.output import check_not_an_input, open_results
-from zoo.datasets.text_pictures import Canvas, TextPictures, decoded_text
+from zoo.datasets.text_pictures import WIDTH_STEP, Canvas, TextPictures, decoded_text
 from zoo.datasets.transcripts import list_unlabelled
 from zoo.datasets.word_lists import read_words
 from zoo.errors import InputError
@@ -31,6 +31,7 @@ from zoo.models.ocr.reading import Reading, read
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.tools.examples import Example, noise
 
 _BYTES_AT_ONCE, _MOST_AT_ONCE = 2**24, 1024
 
@@ -151,6 +152,12 @@ class TextPredictor(Predictor):
         own = [f"{name}_{at}" for at in regions for name in ("text", "confidence", "corners")]
         return [*place, "text", "confidence", *own, "error"]
 
+    def example(self, batch_size: int, length: int) -> Example:
+        canvas = canvas_of(self.config)
+        width = canvas.width or WIDTH_STEP * -(-length // 4)
+        pictures = noise(batch_size, canvas.channels, canvas.height, width)
+        return Example({"pictures": pictures}, lambda pictures: {"logits": self.link(pictures)})
+
     def _canvas(self, chosen: Any) -> Canvas:
         canvas = canvas_of(self.config)
         return dataclasses.replace(canvas, bit_depth=chosen.bit_depth or canvas.bit_depth)
@@ -204,6 +211,19 @@ class TextPredictor(Predictor):
         raise InputError(
             f"The run's test part came from {origin}, now absent or changed. Give --data."
         )
+
+
+class LinePredictor(TextPredictor):
+    def export_metadata(self) -> dict[str, Any]:
+        canvas = canvas_of(self.config)
+        return {
+            "charset": self.charset,
+            "mode": "L" if canvas.channels == 1 else "RGB",
+            "height": canvas.height,
+            "width_per_aspect": canvas.unit,
+            "width_step": WIDTH_STEP,
+            "scaling": "(pixels - their mean) / (their standard deviation + 4), from 0 to 255",
+        }
 
 
 _BOX_COLUMNS = ["left", "top", "right", "bottom"]

@@ -15,6 +15,7 @@ from zoo.device import to_host
 from zoo.models.ocr.decoding import Decoder
 from zoo.models.ocr.inputs import text_picture_batch
 from zoo.models.ocr.see import SEE
+from zoo.ranks import spread
 
 Point = tuple[float, float]
 
@@ -57,10 +58,14 @@ def read(
     """
     readings = [Reading("", 1.0)] * len(pictures)
     run = _read_scenes if isinstance(link, SEE) else _read_lines
-    for rows in _batches(pictures):
+
+    def work(rows: list[int]) -> list[Any]:
         x = link.device.send(text_picture_batch([pictures[row] for row in rows]))
-        for row, (found, ending) in zip(rows, run(link, decoder, x), strict=True):
-            box = boxes[row] if boxes else (0, 0, x.shape[3], x.shape[2])
+        return list(zip(rows, run(link, decoder, x), strict=True))
+
+    for results in spread(work, _batches(pictures)):
+        for row, (found, ending) in results:
+            box = boxes[row] if boxes else (0, 0, *pictures[row].shape[1::-1])
             regions = tuple(
                 Region(text, confidence, _in_pixels(shares, box))
                 for text, confidence, shares in found

@@ -28,6 +28,7 @@ from zoo.models.separation.separator import Separator
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.tools.examples import Example, noise
 
 _OUT = "separated"
 
@@ -67,6 +68,14 @@ class SeparationPredictor(Predictor):
         if given.ndim == 2 and len(given) != len(mixture):
             own = own.swapaxes(1, 2)
         return {name: each.reshape(given.shape) for name, each in zip(groups, own, strict=True)}
+
+    def example(self, batch_size: int, length: int) -> Example:
+        mixture = abs(noise(batch_size, self.link.channels, length, self.link.bins))
+        return Example({"mixture": mixture}, lambda mixture: {"stems": self.link(mixture)})
+
+    def export_metadata(self) -> dict[str, Any]:
+        sound = {name: getattr(self.config, name) for name in ("sample_rate", "window_size", "hop")}
+        return {"stems": self.checkpoint.learned["stems"], "window": "hann", **sound}
 
     def predict_files(
         self,

@@ -15,6 +15,7 @@ from zoo.errors import InputError
 from zoo.models.separation.metrics import KEYS, Tally, TrackScores
 from zoo.models.separation.separator import Separator
 from zoo.progress import Progress
+from zoo.ranks import sharers, spread
 
 _RESTS = "other", "rest"
 
@@ -74,17 +75,19 @@ def score_tracks(
     seconds: float | None = None,
 ) -> list[TrackScores]:
     """Whole, or that much of the middle of each."""
-    results, done = [], 0.0
-    total = sum(min(track.seconds, seconds or np.inf) for track in tracks)
-    with Progress("scoring", "seconds", total) as progress:
-        for track in tracks:
-            span = middle(track, seconds)
-            tally = Tally(len(pairings), track.rate, len(span))
-            for blocks in separated(separator, track, pairings, span):
-                tally.add(*blocks)
-                progress.update(done := done + len(blocks[0]) / track.rate)
-            results.append(TrackScores(track.name, tally.scores()))
-    return results
+    done, total = 0.0, sum(min(track.seconds, seconds or np.inf) for track in tracks)
+
+    def work(track: Track) -> TrackScores:
+        nonlocal done
+        span = middle(track, seconds)
+        tally = Tally(len(pairings), track.rate, len(span))
+        for blocks in separated(separator, track, pairings, span):
+            tally.add(*blocks)
+            progress.update(done := done + len(blocks[0]) / track.rate)
+        return TrackScores(track.name, tally.scores())
+
+    with Progress("scoring", "seconds", total / sharers()) as progress:
+        return list(spread(work, tracks))
 
 
 def write_scores(path: Path, tracks: Sequence[TrackScores], stems: Sequence[str]) -> None:

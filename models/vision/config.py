@@ -171,3 +171,29 @@ class VGGConfig(ImageClassifierConfig):
     )
     widths: tuple[int, ...] = (32, 64, 128, 256)
     depths: tuple[int, ...] = (1, 2, 2, 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompetitiveConfig(ImageClassifierConfig):
+    """The optimizer's settings are the classifier's."""
+
+    PHOTO_SIZE: ClassVar[int] = 32
+
+    widths: tuple[int, ...] = setting(
+        (16, 64),
+        "the filters of the first layer, and of each of the second's two",
+        MODEL,
+        least=2,
+        most=1024,
+        role="structure",
+    )
+    depths: tuple[int, ...] = setting((1,), "always 1", MODEL, least=1, most=1)
+    filter_lr: float = setting(0.05, "the filters' rate; 0 leaves them as they are", MODEL, least=0)
+    filter_steps: int = setting(200, "the first steps, in which the filters learn", MODEL, least=1)
+    augment: Literal["shift", "zoom", "none"] | None = "none"
+    lr: float = 2e-3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.widths) != 2:
+            raise InputError("--widths takes two numbers here, as in 16 64.")

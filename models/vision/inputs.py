@@ -12,6 +12,11 @@ _MEANS = {1: (0.449,), 3: (0.485, 0.456, 0.406)}
 _DEVIATIONS = {1: (0.226,), 3: (0.229, 0.224, 0.225)}
 
 
+def scaling(channels: int) -> dict[str, Any]:
+    """An input is (pixel / 255 - mean) / std."""
+    return {"mean": _MEANS[channels], "std": _DEVIATIONS[channels]}
+
+
 def image_batch(pixels: Any) -> NDArray[np.float32]:
     """Standardised float32 (N, C, H, W), from integers of 0 to 255 shaped (N, H, W, 1 or 3)."""
     pixels = np.asarray(pixels)

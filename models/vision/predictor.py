@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zoo import classification, settings
-from zoo.config import PictureOptions
+from zoo.config import BY_ROWS, PictureOptions
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets.given_pictures import as_items
 from zoo.datasets.images import (
@@ -31,25 +31,29 @@ from zoo.device import to_device, to_host
 from zoo.errors import InputError
 from zoo.files import atomic_writer, user_paths
 from zoo.models.vision.config import EvaluateOptions, ExplainOptions, PredictOptions
-from zoo.models.vision.data import list_source
+from zoo.models.vision.data import SAMPLE, list_source
 from zoo.models.vision.heat_maps import heat_map, pixel_scores
-from zoo.models.vision.inputs import image_batch
+from zoo.models.vision.inputs import image_batch, scaling
 from zoo.models.vision.network import (
     build_network,
     frame_of,
     logits_of,
+    measured_layout,
     pictures_at_once,
     run_network,
 )
+from zoo.models.vision.rows import rows_of
 from zoo.predictor import Predictor
 from zoo.progress import Progress
 from zoo.scores import Scores
+from zoo.tools.examples import Example, noise
 from zoo.tools.explanations import check_folder
+from zoo.tools.rows import LabelledRows, Rows
 from zoo.training.parts import count_seen
 
 
-class ImagePredictor(Predictor):
-    """What ``zoo.load`` returns for ``resnet`` and ``vgg``.
+class _Classifier(Predictor):
+    """A trained classifier of pictures.
 
     A picture is a path, a Pillow image, or an array shaped (H, W), (H, W, C) or (C, H, W), of 0 to
     255 or of 0 to 1. One picture stands for a list of one.
@@ -157,11 +161,11 @@ class ImagePredictor(Predictor):
     def explain_files(
         self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
     ) -> None:
-        chosen, paths, folder = (
-            settings.build(ExplainOptions, options),
-            user_paths(inputs),
-            user_paths([out])[0],
-        )
+        chosen, paths = settings.build(ExplainOptions, options), user_paths(inputs)
+        if chosen.by in BY_ROWS:
+            super().explain_files(inputs, out, **options)
+            return
+        [folder] = user_paths([out])
         check_folder(folder, paths)
         frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
         items = [item for path in paths for item in list_images(path, how, frame.bit_depth)]
@@ -189,7 +193,39 @@ class ImagePredictor(Predictor):
                 progress.update(done + 1)
         notice(f"Wrote the heat maps into {folder}")
 
+    def labelled_rows(self, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
+        usual = {name: getattr(self.config, name) for name in ("label_column", "encoding")}
+        chosen = settings.build(EvaluateOptions, (usual if data is None else {}) | dict(options))
+        part = self._listed(data or self.config.data or SAMPLE, chosen)
+        return LabelledRows(
+            **rows_of(self, part.images),
+            labels=part.labels,
+            classes=self.classes,
+            is_trained=np.isin(part.digests, self.checkpoint.learned_arrays["trained_on"]),
+        )
+
+    def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
+        chosen = settings.build(ExplainOptions, options)
+        frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
+        items = [item for path in inputs for item in list_images(path, how, frame.bit_depth)]
+        images = Images(items, frame, threads=self.threads, strict=chosen.strict)
+        lost = (items[at] for at in np.setdiff1d(range(len(items)), images.places))
+        failed = [(item.file, item.row, decode(item, frame).problem) for item in lost]
+        return Rows(**rows_of(self, images), failed=failed)
+
+    def example(self, batch_size: int, length: int) -> Example:
+        frame = frame_of(self.config)
+        pictures = noise(batch_size, frame.channels, frame.height, frame.width)
+        return Example({"pictures": pictures}, lambda pictures: {"logits": self.link(pictures)})
+
+    def export_metadata(self) -> dict[str, Any]:
+        frame = frame_of(self.config)
+        fitting = {name: getattr(frame, name) for name in ("height", "width", "fit", "crop_share")}
+        return {"classes": self.classes} | fitting | scaling(frame.channels)
+
     def _explained(self, pixels: np.ndarray, chosen: ExplainOptions) -> Any:
+        if chosen.by in BY_ROWS:
+            raise InputError(f"For {chosen.by}, which writes a folder, call explain_files.")
         if chosen.label is not None and chosen.label not in self.classes:
             hint = settings.suggestion(chosen.label, self.classes)
             raise InputError(
@@ -225,16 +261,19 @@ class ImagePredictor(Predictor):
             yield result._replace(problem=result.problem and f"{item.name}: {result.problem}")
 
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledImages:
-        path, frame = data_path(data, "images"), self._frame(chosen)
-        how = ListOptions(True, chosen.label_column, None, chosen.encoding)
-        items = needing_labels(list_images(path, how, frame.bit_depth), path)
-        part = self._labelled(Images(items, frame, threads=self.threads, strict=chosen.strict))
+        part = self._listed(path := data_path(data, "images"), chosen)
         if seen := count_seen(part.digests, self.checkpoint):
             warn(
                 f"The model was trained on {seen:,} of the {counted(len(part), 'picture')} in "
                 f"{path}, so these scores flatter it."
             )
         return part
+
+    def _listed(self, data: Path, chosen: EvaluateOptions) -> LabelledImages:
+        path, frame = data_path(data, "images"), self._frame(chosen)
+        how = ListOptions(True, chosen.label_column, None, chosen.encoding)
+        items = needing_labels(list_images(path, how, frame.bit_depth), path)
+        return self._labelled(Images(items, frame, threads=self.threads, strict=chosen.strict))
 
     def _own_test_part(self) -> LabelledImages:
         saved, config = self.checkpoint, self.config
@@ -257,3 +296,22 @@ class ImagePredictor(Predictor):
     def _labelled(self, images: Images) -> LabelledImages:
         labels = label_indices(images.items, self.classes)
         return LabelledImages(images, np.arange(len(images)), labels)
+
+
+class ImagePredictor(_Classifier):
+    """What ``zoo.load`` returns for ``resnet`` and ``vgg``."""
+
+    def learned_shape(self) -> dict[str, Any]:
+        return {"layout": measured_layout(self.link, self.checkpoint.learned["layout"])}
+
+
+class CompetitivePredictor(_Classifier):
+    """What ``zoo.load`` returns for ``competitive``."""
+
+    def _explained(self, pixels: np.ndarray, chosen: ExplainOptions) -> Any:
+        if chosen.by not in ("occlusion", *BY_ROWS):
+            raise InputError(
+                f"No gradient passes a choice of winners, so --by {chosen.by} suits only resnet "
+                "and vgg. Give --by occlusion, influence or representer."
+            )
+        return super()._explained(pixels, chosen)

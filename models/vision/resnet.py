@@ -24,6 +24,7 @@ class ResNet(chainer.Chain):
             7 x 7 layer and 3 x 3 max pooling, each of stride 2.
         downsample: A stage halves the size by a ``stride``, as in the paper, or by max pooling
             ahead of it. Then all its 3 x 3 layers run by Winograd's method.
+        shortcuts: For each block, whether its shortcut is a layer even where it need not be.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class ResNet(chainer.Chain):
         stem: Literal["plain", "pooled", "imagenet"] = "pooled",
         stem_width: int = 32,
         downsample: Literal["stride", "pool"] = "stride",
+        shortcuts: Sequence[bool] = (),
     ) -> None:
         super().__init__()
         if stem not in ("plain", "pooled", "imagenet"):
@@ -47,9 +49,9 @@ class ResNet(chainer.Chain):
             width = stem_width
             for number, stage in enumerate(stages):
                 for place, widths in enumerate(stage):
-                    self.blocks.append(
-                        Block(width, widths, downsample if number and not place else None)
-                    )
+                    how = downsample if number and not place else None
+                    projects = bool(shortcuts) and shortcuts[len(self.blocks)]
+                    self.blocks.append(Block(width, widths, how, projects))
                     width = widths[-1]
             self.fc = L.Linear(width, classes)
 
@@ -71,14 +73,16 @@ class ResNet(chainer.Chain):
 class Block(chainer.Chain):
     """Its shortcut is a 1 x 1 layer where the size or the width changes, and otherwise None."""
 
-    def __init__(self, in_channels: int, widths: Sequence[int], downsample: str | None) -> None:
+    def __init__(
+        self, in_channels: int, widths: Sequence[int], downsample: str | None, projects: bool
+    ) -> None:
         super().__init__()
         if len(widths) not in _KERNELS:
             raise ValueError(f"A block has two or three widths, not {list(widths)}.")
         self.pools, stride = downsample == "pool", 2 if downsample == "stride" else 1
         kernels = _KERNELS[len(widths)]
         strides = [stride if at == kernels.index(3) else 1 for at in range(len(widths))]
-        is_same = stride == 1 and in_channels == widths[-1]
+        is_same = stride == 1 and in_channels == widths[-1] and not projects
         with self.init_scope():
             layers = map(ConvLayer, [in_channels, *widths], widths, kernels, strides)
             self.layers = chainer.ChainList(*layers)

@@ -21,7 +21,7 @@ from zoo.datasets.labelled_images import LabelledImages, split_images
 from zoo.datasets.splits import TEST, TRAIN, VALID
 from zoo.device import usable_cores
 from zoo.models.vision import data, report
-from zoo.models.vision.config import ImageClassifierConfig
+from zoo.models.vision.config import CompetitiveConfig, ImageClassifierConfig
 from zoo.models.vision.inputs import image_batch
 from zoo.models.vision.network import build_network, frame_of, layout_of, run_network
 from zoo.scores import Scores
@@ -133,7 +133,10 @@ class ImageTask(Task):
         learns = not self.config.freeze
         with chainer.using_config("train", learns), chainer.using_config("enable_backprop", learns):
             features = self.link.features(x)
-        return Loss(-F.sum(F.log_softmax(self.link.fc(features)) * targets), len(x))
+        return self._last_layer_loss(features, targets)
+
+    def _last_layer_loss(self, features: Any, targets: Any) -> Loss:
+        return Loss(-F.sum(F.log_softmax(self.link.fc(features)) * targets), len(targets))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -166,5 +169,7 @@ class _Batches:
 
 def _has_layout(saved: Checkpoint, config: ImageClassifierConfig) -> bool:
     """Whether these settings leave its shape alone, which pruning may have changed."""
+    if isinstance(config, CompetitiveConfig):  # Its last layer follows the pictures' size.
+        return False
     plain = {name: getattr(config, name, None) for name in _LAYOUT_SETTINGS}
     return all(np.array_equal(value, saved.config.get(name)) for name, value in plain.items())  # type: ignore[arg-type]

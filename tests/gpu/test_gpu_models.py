@@ -38,6 +38,9 @@ def test_the_link_gives_the_cpu_s_output_and_gradients(name):
     for where in map(device.select, ["cpu", "gpu"]):
         device.seed_noise(where, 0)
         link = catalog.resolve(entry.link)()
+        rng = np.random.default_rng(0)
+        for param in link.params():  # With biases of 0, a blank region lies on the ReLU's kink.
+            param.array += rng.normal(0, 0.01, param.shape) * (param.ndim == 1)
         link.to_device(where)
         link.cleargrads()
         batch = converters.to_device(catalog.resolve(entry.make_input)(*entry.example), where)

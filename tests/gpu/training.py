@@ -101,7 +101,7 @@ def assert_same_scores(ours, theirs, what):
     assert ours.keys() == theirs.keys(), what
     for key, score in theirs.items():
         # An untrained reader's characters are near ties, so rounding picks a few of them.
-        leeway = 0.02 if key.endswith("cer") else 1e-4
+        leeway = 0.02 if key.split("/")[-1].startswith("cer") else 1e-4
         is_exact = score is None or isinstance(score, str)
         expected = score if is_exact else pytest.approx(score, rel=2e-3, abs=leeway)
         assert ours[key] == expected, f"{what} in {key}: {ours[key]} and {score}"

@@ -86,6 +86,9 @@ def test_gradients_match_finite_differences(name):
     if isinstance(batch, np.ndarray) and batch.dtype == np.float32:
         batch = batch.astype(np.float64)
     for (path, param), twin in zip(link.namedparams(), exact.params(), strict=True):
+        if name == "competitive" and not path.startswith("/fc"):
+            assert param.grad is None
+            continue
         direction, losses = rng.normal(size=param.shape), []
         for shift in 1e-8, -1e-8:
             twin.array[...] = param.array + shift * direction
@@ -116,7 +119,8 @@ def test_it_overfits_one_batch(name, tmp_path, monkeypatch):
     batch = task.batch
     monkeypatch.setattr(task, "batch", lambda self, step, share: batch(self, 0, Share()))
     zoo.train(name, out=tmp_path, **short(name) | {"steps": 120, "eval_every": 10})
-    losses = [entry["train/loss"] for entry in read_log(tmp_path)]
+    key = "train/loss/classifier" if name == "competitive" else "train/loss"
+    losses = [entry[key] for entry in read_log(tmp_path)]
     assert losses[-1] < losses[0] / 20
 
 
@@ -183,10 +187,56 @@ def test_it_predicts_every_row_of_its_own_data(name, run, cli, tmp_path):
 
 
 def test_fine_tuning_starts_from_its_weights(name, run, tmp_path):
-    zoo.train(name, init=run, out=tmp_path, **short(name) | {"seed": 1, "lr": 1e-12})
+    still = {"seed": 1, "lr": 1e-12} | ({"filter_lr": 0} if name == "competitive" else {})
+    zoo.train(name, init=run, out=tmp_path, **short(name) | still)
     for key, array in checkpoint.read(run).weights.items():
         if not key.endswith((*STATISTICS, "W_u", "W_sigma")):
             np.testing.assert_allclose(checkpoint.read(tmp_path).weights[key], array, atol=1e-6)
+
+
+def test_recomputation_changes_nothing(name, run, tmp_path):
+    zoo.train(name, out=tmp_path, recompute=True, **short(name))
+    assert_same_run(run, tmp_path)
+
+
+def test_its_summary_counts_every_parameter_once(name, run, cli):
+    *_, total = cli("summary", run, "--batch-size", 3).out.splitlines()
+    parameters, held = (int(word.replace(",", "")) for word in total.split()[1:])
+    assert parameters == zoo.load(run).link.count_params()
+    assert held > 0
+
+
+def test_its_int8_form_gives_nearly_the_same(name, run, cli):
+    assert "before" in cli("quantize", run, "--out", "small.safetensors").out
+    outputs = []
+    for model in map(zoo.load, [run, "small.safetensors"]):
+        example = model.example(2, 8)
+        with model.inference():
+            outputs.append(next(iter(example.run(**example.arguments()).values())).array)
+    assert checkpoint.read("small.safetensors").weight_scales
+    assert 0 < np.linalg.norm(outputs[1] - outputs[0]) < 0.5 * np.linalg.norm(outputs[0])
+
+
+def test_it_exports_to_npz_and_where_it_suits_to_onnx(name, run, cli):
+    import onnxruntime
+
+    model = zoo.load(run)
+    cli("export", run, "--out", "weights.npz")
+    chainer.serializers.load_npz("weights.npz", fresh := model.build_link())
+    np.testing.assert_equal(checkpoint.link_arrays(fresh), checkpoint.link_arrays(model.link))
+    if name == "see" or catalog.find(name).reads == "molecules":
+        assert "It suits lstm-lm, text-cnn" in cli("export", run, status=2).err
+        return
+    cli("export", run, "--out", "model.onnx")
+    session = onnxruntime.InferenceSession("model.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["model"]) == name
+    for sizes in (1, 13), (5, 70):
+        example = model.example(*sizes)
+        with model.inference():
+            expected = example.run(**example.arguments())
+        found = session.run(list(expected), dict(example.inputs))
+        for theirs, ours in zip(found, expected.values(), strict=True):
+            np.testing.assert_allclose(theirs, ours.array, atol=1e-4, rtol=1e-5)
 
 
 def test_it_is_listed_and_has_help(name, cli):

@@ -76,7 +76,7 @@ def test_arrays_are_kept_only_until_the_backward_pass(case):
     op = y.creator_node
     with single_backward():
         F.sum(y).backward()
-    assert not op._kept
+    assert not op.kept
 
 
 def test_a_second_backward_pass_names_the_mend():

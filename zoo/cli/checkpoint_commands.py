@@ -19,8 +19,9 @@ MORE_FLAGS = "Put a CHECKPOINT before --help to see the flags that its model add
 
 
 def open_with_flags(
-    parser: Parser, arguments: list[str], options_of: Callable[[catalog.Entry], str]
-) -> tuple[Predictor, dict[str, Any]]:
+    parser: Parser, arguments: list[str], options_of: Callable[[catalog.Entry], str],
+    only_device: str | None = None,
+) -> tuple[Predictor, dict[str, Any]]:  # fmt: skip
     """Parse a command whose first positional argument is ``checkpoint``, and load that."""
     parser.add_settings(MachineConfig)
     rest = [word for word in arguments if word not in ("-h", "--help")]
@@ -30,12 +31,15 @@ def open_with_flags(
     from zoo import device, predictor
 
     saved = checkpoint.read(_find_checkpoint(parser, rest))
-    parser.add_settings(catalog.resolve(options_of(predictor.entry_of(saved))))
+    parser.add_settings(options := catalog.resolve(options_of(predictor.entry_of(saved))))
     given = parser.given(arguments)
+    given |= settings.check(
+        options, {k: given[k] for k in settings.describe(options) if k in given}
+    )
     del given["checkpoint"]
     own = {name: given.pop(name) for name in settings.describe(MachineConfig) if name in given}
     machine = settings.build(MachineConfig, own)
-    opened = predictor.open_predictor(saved, machine.device, machine.threads)
+    opened = predictor.open_predictor(saved, only_device or machine.device, machine.threads)
     device.announce(opened.device, machine.threads)
     return opened, given
 

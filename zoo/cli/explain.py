@@ -10,7 +10,7 @@ def run(arguments: list[str]) -> int:
     parser = Parser(
         "explain",
         "CHECKPOINT INPUT... [--by METHOD] [--out DIR] [flags]",
-        f"Show which atoms or pixels each prediction is owed to. {MORE_FLAGS}",
+        f"Show which atoms, pixels or training rows each prediction is owed to. {MORE_FLAGS}",
         "zoo explain solubility library.smi --out why",
     )
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help=CHECKPOINT_HELP)

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 import zoo
 from zoo.console import printable, shell_words
 from zoo.errors import InputError, ZooError
+from zoo.launcher import is_a_later_rank
 from zoo.nvidia import explaining_a_full_gpu
 from zoo.settings import suggestion
 
@@ -22,9 +23,15 @@ _COMMANDS = {
     "evaluate": "score a checkpoint on labelled data",
     "predict": "run a checkpoint over your files",
     "sample": "generate with a checkpoint",
-    "explain": "show which atoms or pixels a prediction is owed to",
+    "explain": "show which atoms, pixels or training rows a prediction is owed to",
+    "audit": "rank the rows most likely to be mislabelled",
+    "compare": "set runs side by side",
+    "summary": "list a checkpoint's layers, with their shapes and sizes",
+    "prune": "remove channels, for a smaller and faster network",
+    "quantize": "write an int8 checkpoint",
+    "export": "write a checkpoint as ONNX, or as NPZ for Chainer",
     "synth": "draw pictures of text, with their labels",
-    "import": "turn Open-Unmix's or Chainer Chemistry's weights into a checkpoint",
+    "import": "turn Open-Unmix's or Chainer's weights into a checkpoint",
     "doctor": "check the installation and the GPU",
 }
 _HELP = """\
@@ -110,5 +117,6 @@ def _command_line(arguments: list[str], more: Sequence[str]) -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"error: {printable(message)}", file=sys.stderr)
+    if not is_a_later_rank():
+        print(f"error: {printable(message)}", file=sys.stderr)
     return status

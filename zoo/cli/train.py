@@ -9,6 +9,7 @@ from zoo.cli.scores import print_scores
 from zoo.config import TrainConfig
 from zoo.errors import InputError
 from zoo.installation import check_installation
+from zoo.launcher import is_a_later_rank
 
 
 def run(arguments: list[str]) -> int:
@@ -36,7 +37,7 @@ def run(arguments: list[str]) -> int:
     )
     given = parser.given(flags)
     result = zoo.train(model, **given)
-    if result.metrics.get("count") != 0:
+    if result.metrics.get("count") != 0 and not is_a_later_rank():
         print_scores(result.metrics, "Test scores")
     return int(result.status == "interrupted")
 

@@ -28,8 +28,12 @@ class MLP(chainer.Chain):
 
     def forward(self, x: Any) -> chainer.Variable:
         """(B, in_size) -> (B, out_size)."""
+        return affine(self.features(x), self.l_out.W, self.l_out.b)
+
+    def features(self, x: Any) -> Any:
+        """What the last layer sees."""
         for layer in self.layers:
             x = affine(x, layer.W, layer.b, relu=True)
             if self.dropout:
                 x = F.dropout(x, self.dropout)
-        return affine(x, self.l_out.W, self.l_out.b)
+        return x

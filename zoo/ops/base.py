@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from types import MappingProxyType
 from typing import Any
 
 import chainer
@@ -47,6 +48,9 @@ class FusedOp(chainer.FunctionNode):
 
     takes_any_strides = False  # If true, kernels get the arrays as they lie.
     can_repeat_backward = False  # If true, backward leaves what was kept as it is.
+    # Which kept arrays are activations that may be compressed: their indexes, by key.
+    compressible: Mapping[Any, Sequence[int]] = MappingProxyType({})
+    is_compressed = False  # Set ahead of the forward pass, if they will be.
 
     def __call__(self, *inputs: Any) -> Any:
         variables = [chainer.as_variable(x) for x in inputs]
@@ -59,7 +63,7 @@ class FusedOp(chainer.FunctionNode):
             and not self._is_retained
             and any(x.requires_grad for x in variables)
         )
-        self._kept: dict[Hashable, Arrays] = {}
+        self.kept: dict[Hashable, Arrays] = {}
         outputs = self.apply(variables)
         return outputs if len(outputs) > 1 else outputs[0]
 
@@ -80,18 +84,18 @@ class FusedOp(chainer.FunctionNode):
     def keep(self, key: Hashable, *arrays: Any) -> None:
         """Hold arrays for the backward pass, if there will be one. Workers may call this."""
         if self.needs_backward:
-            self._kept[key] = arrays
+            self.kept[key] = arrays
 
     def take(self, key: Hashable) -> Arrays:
         """Hand kept arrays back and, unless they may be needed again, let them be freed."""
-        if key not in self._kept:
+        if key not in self.kept:
             raise RuntimeError(
                 f"{self.label} freed its arrays in the first backward pass. To go back through "
                 "one graph twice, run the forward pass inside `with zoo.ops.use_reference():`."
             )
         if self.can_repeat_backward and not chainer.config.zoo_single_backward:
-            return self._kept[key]
-        return self._kept.pop(key)
+            return self.kept[key]
+        return self.kept.pop(key)
 
     def forward(self, inputs: Arrays) -> tuple[Any, ...]:
         result = getattr(self, f"{self._path}_forward")(*map(self._arranged, inputs))

@@ -79,16 +79,18 @@ class BondSteps(FusedOp):
                 states.append(_finished(dot(messages[-1], W.T), start))
             sums = scattered(states[-1], piece.targets, len(own))
             out[piece.nodes] = _finished(dot(sums, W_out.T), own + b)
-            self.keep(piece.number, sums, out[piece.nodes], states, messages)
+            self.keep(piece.number, sums, out[piece.nodes], *states, *messages)
 
         _run(work, self.pieces)
+        self.compressible = dict.fromkeys(range(len(self.pieces)), range(2 * self.steps + 1))
         return out
 
     def cpu_backward(self, grad: Any) -> Arrays:
         (W, W_out), h_grad = self.take("weights"), np.empty_like(grad)
 
         def work(piece: _Piece) -> Arrays:
-            sums, out, states, messages = self.take(piece.number)
+            sums, out, *by_step = self.take(piece.number)
+            states, messages = by_step[: self.steps], by_step[self.steps :]
             last = grad[piece.nodes] * (out > 0)
             edge_grad = _passed(dot(last, W_out), piece.targets, None, piece.reverses, states.pop())
             start_grad, W_grad = edge_grad, np.zeros_like(W)

@@ -6,7 +6,7 @@ give derivatives of the second order too.
 
 from __future__ import annotations
 
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 import chainer
@@ -105,6 +105,7 @@ class Convolve(FusedOp):
     takes_any_strides = can_repeat_backward = True
     has_bias = False
     nonlinearity = LINEAR
+    compressible = MappingProxyType({"all": (0, 2)})
 
     def __init__(self, window: Window, picture: Pair | None = None) -> None:
         self.window, self.picture = window, picture

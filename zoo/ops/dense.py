@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import Any
 
 import chainer
@@ -25,6 +26,8 @@ def masked_squared_error(y: Any, truth: Any, mask: Any) -> chainer.Variable:
 
 
 class Affine(FusedOp):
+    compressible = MappingProxyType({"all": (0, 2)})
+
     def __init__(self, relu: bool) -> None:
         self.relu = relu
 

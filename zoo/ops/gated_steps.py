@@ -94,10 +94,13 @@ class GatedGraphSteps(FusedOp):
         def work(piece: GraphPiece) -> None:
             h, routes = out[piece.nodes], self.routes[piece.number]
             trace = _arrays(remembered, len(h), len(routes.sources), width)
+            for array in trace if self.is_compressed else ():  # A first step fills only part.
+                array.fill(0)
             _forward(h, self.steps, self.first, routes, sending, updating, trace, np.empty_like(h))
             self.keep(piece.number, *trace)
 
         run_pieces(work, self.pieces)
+        self.compressible = dict.fromkeys(range(len(self.pieces)), range(len(_Trace._fields)))
         return out
 
     def cpu_backward(self, grad: Any) -> Arrays:

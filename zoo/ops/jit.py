@@ -27,7 +27,7 @@ from zoo.files import CACHE_VARIABLE, cache_root
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
 
-def kernel(function: Callable[..., None]) -> Callable[..., None]:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial loop over writable, C-contiguous arrays. It checks no bounds.
 
     An inner loop that writes ``a[i, 0, j]`` must not also touch ``a[i, 1, j]``: LLVM takes the two

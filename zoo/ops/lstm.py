@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import chainer
@@ -62,6 +63,8 @@ class _Piece(NamedTuple):
 
 
 class LSTMLayer(FusedOp):
+    compressible = MappingProxyType({"activations": (0, 1, 2, 3)})
+
     def __init__(self, lengths: Any) -> None:
         self.lengths = lengths
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, get_args
 
 import chainer
@@ -78,6 +79,7 @@ def apply_nonlinearity(nonlinearity: Nonlinearity, x: Any, residual: Any) -> cha
 
 class Activate(FusedOp):
     takes_any_strides = can_repeat_backward = True
+    compressible = MappingProxyType({"y": (0,)})
 
     def __init__(self, nonlinearity: Nonlinearity) -> None:
         self.nonlinearity = nonlinearity

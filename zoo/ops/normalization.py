@@ -5,6 +5,7 @@ Forward and backward each read the array twice: once for sums, and once to write
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import chainer
@@ -86,6 +87,7 @@ def _normalize(
 
 class Normalize(FusedOp):
     takes_any_strides = can_repeat_backward = True
+    compressible = MappingProxyType({"all": (0, 1)})
 
     def __init__(self, statistics: Statistics, nonlinearity: Nonlinearity) -> None:
         self.statistics, self.nonlinearity = statistics, nonlinearity
@@ -122,8 +124,9 @@ class Normalize(FusedOp):
         y = empty_beside(x)
         ending = lines.of(residual), *self.nonlinearity.for_kernels()
         lines.run(_write, x, *self.affine, *ending, lines.of(y))
-        # Otherwise y's sign follows from x, and backward has one array less to read.
-        self.keep("all", x, y if inputs[3:] or self.nonlinearity.is_tanh else None)
+        # Otherwise y's sign follows from an exact x, and backward has one array less to read.
+        is_lossy = self.is_compressed and self.nonlinearity.slope != 1
+        self.keep("all", x, y if inputs[3:] or self.nonlinearity.is_tanh or is_lossy else None)
         return channels_first(y)
 
     def _measure(self, x: Any, decay: float) -> tuple[Any, Any]:
@@ -133,7 +136,7 @@ class Normalize(FusedOp):
         mean, square = self.lines.totals(sums).sum(axis=1) / count
         var = self.lines.xp.maximum(square - mean * mean, 0)
         running_mean, running_var = self.statistics[:2]
-        if running_mean is not None:
+        if running_mean is not None and not chainer.config.in_recomputing:
             running_mean[...] = decay * running_mean + (1 - decay) * mean
             running_var[...] = decay * running_var + (1 - decay) * count / max(count - 1, 1) * var
         return mean, var

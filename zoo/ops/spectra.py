@@ -129,7 +129,7 @@ class Analyse(FusedOp):
 class Synthesise(FusedOp):
     def __init__(self, size: int, hop: int, length: int) -> None:
         self.size, self.hop, self.length = size, hop, length
-        self.kept = slice(size // 2, size // 2 + length)
+        self.inside = slice(size // 2, size // 2 + length)
 
     def reference(self, *inputs: chainer.Variable) -> chainer.Variable:
         (spectrum,), size = inputs, self.size
@@ -139,7 +139,7 @@ class Synthesise(FusedOp):
         frames = frames.reshape(-1, count * size)
         places = np.add.outer(self.hop * np.arange(count), np.arange(size)).ravel()
         zeros = xp.zeros((len(frames), size + self.length), spectrum.dtype)
-        rows = F.scatter_add(zeros, (slice(None), xp.asarray(places)), frames)[:, self.kept]
+        rows = F.scatter_add(zeros, (slice(None), xp.asarray(places)), frames)[:, self.inside]
         weights = self._weights(spectrum.device.name).astype(spectrum.dtype)
         return (rows * weights).reshape(*spectrum.shape[:-3], self.length)
 
@@ -147,13 +147,13 @@ class Synthesise(FusedOp):
         (spectrum,) = inputs
         frames = _Frames(self.size, self.hop, spectrum)
         padded = frames.synthesise(spectrum.reshape(-1, spectrum.shape[-3], self.size + 2))
-        rows = padded[:, self.kept] * self._weights(frames.device.name)
+        rows = padded[:, self.inside] * self._weights(frames.device.name)
         return rows.reshape(*spectrum.shape[:-3], self.length)
 
     def cpu_backward(self, grad: Any) -> Arrays:
         frames, rows = _Frames(self.size, self.hop, grad), grad.reshape(-1, self.length)
         padded = frames.xp.zeros((len(rows), self.size + self.length), np.float32)
-        frames.xp.multiply(rows, self._weights(frames.device.name), out=padded[:, self.kept])
+        frames.xp.multiply(rows, self._weights(frames.device.name), out=padded[:, self.inside])
         spectra = frames.analyse(padded, 1 + self.length // self.hop, frames.bin_counts / self.size)
         return [spectra.reshape(self.inputs[0].shape)]
 

@@ -21,7 +21,7 @@ from zoo.training.task import Task
 _UNSAVED = ("out", "resume", "overwrite")
 
 
-def identify(model: str, task: Task) -> Checkpoint:
+def identify(model: str, task: Task, ranks: int = 1) -> Checkpoint:
     config = settings.to_plain(task.config)
     if config["epochs"] or config["steps"]:
         config["minutes"] = None  # A pause, for this invocation alone.
@@ -36,6 +36,8 @@ def identify(model: str, task: Task) -> Checkpoint:
         machine |= {"cupy": task.device.xp.__version__, "tf32": str(task.config.tf32)}
     if not task.fused:  # BLAS sums in an order that depends on its threads.
         machine["threads"] = str(task.config.threads or devices.usable_cores())
+    if ranks > 1:
+        machine["ranks"] = str(ranks)
     learned = task.learned()
     arrays = {name: value for name, value in learned.items() if isinstance(value, np.ndarray)}
     return Checkpoint(
@@ -54,7 +56,7 @@ def compare_with_saved(identity: Checkpoint, last: Checkpoint) -> None:
         raise InputError(
             f"{listed(changed)} is not the data that this run began with. {start_anew(last)}"
         )
-    now, then = identity.run["machine"], last.run["machine"]
+    now, then = ({"ranks": "1"} | own.run["machine"] for own in (identity, last))
     if changed := [
         f"{key} was {then.get(key)}, is {now[key]}" for key in now if now[key] != then.get(key)
     ]:

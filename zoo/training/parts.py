@@ -42,7 +42,9 @@ def trained_on(digests: np.ndarray, setup: Setup) -> np.ndarray:
 
 
 def count_seen(digests: Any, saved: Checkpoint) -> int:
-    return int(np.isin(digests, saved.learned_arrays["trained_on"]).sum())
+    """An estimate, for an int8 checkpoint that remembers only some."""
+    seen = np.isin(digests, saved.learned_arrays["trained_on"])
+    return min(int(seen.sum()) * saved.learned.get("trained_on_one_in", 1), len(seen))
 
 
 def warn_if_seen(start: Checkpoint, valid: np.ndarray, test: np.ndarray, noun: str) -> None:

@@ -16,7 +16,8 @@ Log = Sequence[Mapping[str, Any]]
 _MOST_CURVES = 3
 
 
-def render(folder: Path, best: Checkpoint, log: Log, findings: Findings, monitor: str) -> str:
+def filled(template: Path, **values: Any) -> str:
+    """A page from its template, with users' text escaped."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -24,9 +25,17 @@ def render(folder: Path, best: Checkpoint, log: Log, findings: Findings, monitor
     )
     environment.filters["score"] = shown_score
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+    return environment.from_string(template.read_text(encoding="utf-8")).render(**values)
+
+
+def render(
+    folder: Path, best: Checkpoint, log: Log, findings: Findings, monitor: str,
+    tables: Mapping[str, str],
+) -> str:  # fmt: skip
     test, by_name = score_table(findings.scores)
-    return environment.from_string(template).render(
+    return filled(
+        Path(__file__).with_name("report.html.jinja"),
+        tables=tables,
         name=folder.resolve().name,
         best=best,
         last=log[-1],

@@ -15,14 +15,17 @@ import numpy as np
 
 from zoo import catalog
 from zoo import device as devices
-from zoo.checkpoint import LAST
-from zoo.console import notice, shell_words
-from zoo.errors import TrainingDiverged
+from zoo.checkpoint import LAST, Checkpoint
+from zoo.console import notice, quietly, shell_words
+from zoo.errors import InputError, TrainingDiverged
 from zoo.nvidia import explaining_a_full_gpu
 from zoo.ops import use_tf32, use_threads
 from zoo.ops.base import single_backward
+from zoo.predictor import entry_of, saved_config
+from zoo.ranks import Ranks
 from zoo.scores import Scores, finite_scores
-from zoo.training import report, sources
+from zoo.training import mpi, report, shared_folder, sources
+from zoo.training.addons import addons_of
 from zoo.training.identity import compare_with_saved, identify
 from zoo.training.run_folder import REPORT, RunFolder
 from zoo.training.schedule import Budget
@@ -68,41 +71,72 @@ def train(model: str, *, config: str | os.PathLike[str] | None = None, **options
     entry = catalog.find(model)
     owner = catalog.resolve(entry.config)
     given = sources.given_settings(owner, config, options)
-    given = sources.with_named_data(entry.reads, owner, given)
-    out = given.get("out") or (given.get("resume") and sources.find_run(model, owner, given))
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(RunFolder(out).locked()) if out else None
-        settled, setup = _settle(model, owner, given, folder)
+        ranks = stack.enter_context(mpi.joined())
+        ranks.on_first(lambda: sources.with_named_data(entry.reads, owner, given))  # Downloads.
+        given = sources.with_named_data(entry.reads, owner, given)
+        out = given.get("out") or ranks.on_first(
+            lambda: given.get("resume") and sources.find_run(model, owner, given)
+        )
+        folder = stack.enter_context(shared_folder.opened(out, ranks)) if out else None
+        settled, setup = _settle(model, owner, given, folder, ranks)
         task_class = catalog.resolve(entry.task)
         stack.enter_context(_training_conditions(settled, setup.device, task_class.fused))
         task = _build_task(task_class, settled, setup)
-        identity = identify(model, task)
+        identity, addons = identify(model, task, ranks.size), addons_of(task)
         if setup.resumed:
             compare_with_saved(identity, setup.resumed)
-        folder = folder or stack.enter_context(RunFolder.create_new(model).locked())
-        trainer = Trainer(task, folder, identity, setup.resumed)
+        if folder is None:
+            out = ranks.on_first(lambda: RunFolder.create_new(model).path)
+            folder = stack.enter_context(shared_folder.opened(out, ranks))
+        trainer = Trainer(task, folder, identity, setup.resumed, ranks, addons)
         folder.begin(identity, task.split_rows(), resuming=setup.resumed is not None)
         outcome = _train(trainer)
         scores = _test(trainer) if outcome == "finished" else {}
         return RunResult(folder.path, outcome, trainer.at.step, scores)
 
 
+@contextlib.contextmanager
+def reopened(saved: Checkpoint, device: Any, threads: int) -> Iterator[Task]:
+    """The task that made a checkpoint, with its data and those weights, ready to evaluate."""
+    if "data_sha256" not in saved.run:
+        raise InputError(f"{saved.path} was not trained here.")
+    config = dataclasses.replace(saved_config(saved), threads=threads)
+    task_class = catalog.resolve(entry_of(saved).task)
+    with _training_conditions(config, device, task_class.fused), quietly():
+        task = task_class(config, Setup(device=device, resumed=saved))
+        if task.data_hashes() != saved.run["data_sha256"]:
+            raise InputError(f"The run's data, {config.data}, has changed since.")
+        saved.load_into(task.link)
+        task.link.to_device(device)
+        with chainer.using_config("train", False), chainer.no_backprop_mode():
+            yield task
+
+
 def _settle(
-    model: str, owner: type, given: Mapping[str, Any], folder: RunFolder | None
+    model: str, owner: type, given: Mapping[str, Any], folder: RunFolder | None, ranks: Ranks
 ) -> tuple[Any, Setup]:
     last = folder.read_last() if folder and given.get("resume") else None
     if last:
         config, init = sources.for_resumed_run(model, owner, given, last), None
     else:
         if folder and given.get("resume") and folder.is_ours():  # It died before its first save.
-            given = sources.with_saved(owner, folder, given)
+            given = ranks.on_first(lambda: sources.with_saved(owner, folder, given))
         elif folder and not given.get("overwrite"):
             folder.check_free()
         config, init = sources.for_new_run(model, owner, given)
     inputs = sources.data_files(config)
     if folder:
         folder.check_spared([*inputs, *([init.path] if init and init.path else [])])
-    device = devices.select(config.device)
+    if ranks.size > 1 and 2 * ranks.size * config.accumulate > config.batch_size:
+        least = 2 * ranks.size * config.accumulate
+        raise InputError(
+            f"--batch-size is that of all {ranks.size} ranks together, and each slice of it needs "
+            f"2 examples. Give at least {least}.",
+            flags=["--batch-size", str(least)],
+        )
+    place, threads = ranks.placed(config.device, config.threads)
+    config, device = dataclasses.replace(config, threads=threads), devices.select(place)
     devices.announce(device, config.threads)
     return config, Setup(device=device, resumed=last, init=init)
 
@@ -180,11 +214,11 @@ def _test(trainer: Trainer) -> Scores:
     best.load_into(task.link)
     with trainer.evaluating():
         findings = task.test(
-            Moment(step=best.run["step"], stage=best.run["stage"], folder=folder.path)
+            Moment(step=best.run["step"], stage=best.run["stage"], folder=folder.for_tasks)
         )
     scores = finite_scores(findings.scores)
-    folder.write_results(
-        scores, report.render(folder.path, best, trainer.at.log, findings, task.monitor)
-    )
+    tables = {key: text for addon in trainer.addons for key, text in addon.tables().items()}
+    shown = folder.path, best, trainer.at.log, findings, task.monitor, tables
+    folder.write_results(scores, "" if trainer.ranks.rank else report.render(*shown))
     notice(f"Kept the weights of step {best.run['step']:,}. Report: {folder.path / REPORT}")
     return scores

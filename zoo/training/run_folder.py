@@ -31,6 +31,7 @@ _EVERYTHING = (LAST, BEST, CONFIG, _LOG, _SPLIT, *_RESULTS)
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.for_tasks = path  # Where a task's own files go.
         self._best_rank: list[float] | None = None
 
     @classmethod

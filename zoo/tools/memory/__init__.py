@@ -1,0 +1,1 @@
+"""Holding less for the backward pass."""

@@ -1,0 +1,1 @@
+"""Export to ONNX: a recorded forward pass, mapped function by function."""
