@@ -24,6 +24,7 @@ def examples(page):
     [
         "README.md",
         "docs/python.md",
+        "docs/tools.md",
         *(
             f"models/{f}/README.md"
             for f in ("gan", "graph", "language", "ocr", "separation", "vision")

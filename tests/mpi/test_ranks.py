@@ -73,7 +73,9 @@ def test_every_model_trains_and_counts_each_test_item_once(tmp_path):
     train_together([(name, own | {"out": tmp_path / name}) for name, own in runs.items()])
     for name in runs:
         scores = json.loads((tmp_path / name / "metrics.json").read_text())
-        assert scores == pytest.approx(zoo.load(tmp_path / name).evaluate(), rel=1e-3), name
+        for key, own in zoo.load(tmp_path / name).evaluate().items():
+            expected = pytest.approx(own, rel=1e-3) if isinstance(own, float) else own
+            assert scores[key] == expected, (name, key)
 
 
 def test_a_killed_rank_ends_the_job_and_the_resumed_run_is_exact(tmp_path):
