@@ -83,7 +83,7 @@ $(VENV)/.installed-dev: $(INSTALL_INPUTS)
 
 # The mock device replaces parts of CuPy that are not public, hence the exact version.
 $(VENV)/.installed-mock: $(INSTALL_INPUTS)
-	$(call pip-install,-e ".[cuda13]" pytest cupy-cuda13x==14.2.0)
+	$(call pip-install,-e ".[cuda13,mpi]" pytest cupy-cuda13x==14.2.0)
 	@touch $@
 
 $(VENV)/.installed-gpu: $(INSTALL_INPUTS)

@@ -136,7 +136,7 @@ class Chemprop:
 
 
 class Forest:
-    """500 trees on Morgan counts and all of RDKit's descriptors."""
+    """500 trees on Morgan counts and all of RDKit's descriptors. So many vary little by seed."""
 
     name = "forest"
 
@@ -199,8 +199,9 @@ def compare_scores(tools: list[Tool], folder: Path, scratch: Path, memo: Path | 
     for name, (_, metric) in SETS.items():
         means = {}
         for tool in tools:
-            keys = [f"{getattr(tool, 'setting', tool.name)} {name} {seed}" for seed in SEEDS]
-            for seed, key in zip(SEEDS, keys, strict=True):
+            seeds = SEEDS[:1] if tool.name == "forest" else SEEDS
+            keys = [f"{getattr(tool, 'setting', tool.name)} {name} {seed}" for seed in seeds]
+            for seed, key in zip(seeds, keys, strict=True):
                 if key not in known:
                     out = scratch / f"{tool.name}-{name}-{seed}"
                     cost = tool.train(folder / f"{name}.csv", seed, out)

@@ -277,7 +277,7 @@ def test_the_shipped_weights_read_words_lines_and_drawn_text(words, cli):
         "a much longer line of text than any that it was trained on",
     ]
     found = words.predict([printed(text) for text in texts])
-    assert [own.replace(" ", "") for own in found] == [text.replace(" ", "") for text in texts]
+    assert found == texts
     assert words.checkpoint.path.stat().st_size < 8e6
     cli("synth", "--out", "set", "--count", 200)
     assert (

@@ -14,9 +14,9 @@ from zoo.ranks import Ranks
 class GPUSums:
     def __init__(self, ranks: Ranks, device: Any, machine: str) -> None:
         self._device, self._nccl, self._group = device, _library(), None
-        cards = ranks.gathered((machine, device.device.pci_bus_id))
+        cards = ranks.gathered((machine, _card(device)))
         if not all(ranks.gathered(self._nccl is not None)):
-            warn("CuPy finds no NCCL, so gradients go through the host. See docs/gpu.md.")
+            warn("CuPy finds no NCCL, so gradients go through the host. See docs/mpi.md.")
         elif len(set(cards)) < len(cards):
             warn("Some ranks share a GPU, which NCCL forbids, so gradients go through the host.")
         else:
@@ -31,6 +31,10 @@ class GPUSums:
         nccl, place, stream = self._nccl, flat.data.ptr, self._device.xp.cuda.get_current_stream()
         self._group.allReduce(place, place, flat.size, nccl.NCCL_FLOAT32, nccl.NCCL_SUM, stream.ptr)
         return flat
+
+
+def _card(device: Any) -> Any:
+    return device.device.pci_bus_id
 
 
 def _library() -> Any:
