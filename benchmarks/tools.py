@@ -111,8 +111,9 @@ def slim(data: str, scratch: Path) -> None:
             models[at].link(x)
             seconds[at] = min(seconds[at], time.perf_counter() - began)
     fewer, faster = np.divide(*(own.link.count_params() for own in models)), np.divide(*seconds)
+    at_once = zoo.load(pruned).evaluate()["accuracy"]
     print(
-        f"dense {dense:.2%}, sparse {sparse:.2%}, pruned {zoo.load(pruned).evaluate()['accuracy']:.2%}"
+        f"dense {dense:.2%}, sparse {sparse:.2%}, pruned {at_once:.2%}"
         f", fine-tuned {tuned:.2%}; {fewer:.1f} times fewer parameters, {faster:.1f} times faster: "
         + measure.verdict(fewer >= 5 and faster >= 2 and tuned >= dense - 0.01)
     )

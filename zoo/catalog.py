@@ -93,6 +93,10 @@ _IMAGE_CLASSIFIER: dict[str, Any] = {
     "evaluate_options": "zoo.models.vision.config:EvaluateOptions",
     "predict_options": "zoo.models.vision.config:PredictOptions",
 }
+_COMPETITIVE: dict[str, Any] = _IMAGE_CLASSIFIER | {
+    "task": "zoo.models.vision.competitive_task:CompetitiveTask",
+    "predictor": "zoo.models.vision.predictor:CompetitivePredictor",
+}
 _TEXT_CLASSIFIER: dict[str, Any] = {
     "evaluate_options": "zoo.models.language.classifier_config:EvaluateOptions",
     "predict_options": "zoo.models.language.classifier_config:PredictOptions",
@@ -210,11 +214,7 @@ _BUILT_IN = {
         summary="Filters learned without labels or backpropagation, then a linear classifier",
         config="zoo.models.vision.config:CompetitiveConfig",
         link="zoo.models:CompetitiveNetwork",
-        **_IMAGE_CLASSIFIER
-        | {
-            "task": "zoo.models.vision.competitive_task:CompetitiveTask",
-            "predictor": "zoo.models.vision.predictor:CompetitivePredictor",
-        },
+        **_COMPETITIVE,
     ),
     "stn-ctc": Entry(
         summary="Spatial transformer, BiLSTM and CTC: reads a picture of one word or line",

@@ -102,7 +102,7 @@ class CompetitiveNetwork(chainer.Chain):
         with self.init_scope():
             self.layers = chainer.ChainList(
                 CompetitiveConvolution(channels, widths[0], 3, centred=True),
-                *(CompetitiveConvolution(*widths, side) for side in (5, 3)),
+                *(CompetitiveConvolution(widths[0], widths[1], side) for side in (5, 3)),
             )
             self.fc = L.Linear(2 * widths[1] * int(sides.prod()), classes, initialW=_SMALL)
 

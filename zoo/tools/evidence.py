@@ -86,7 +86,7 @@ def _method(known: LabelledRows, rows: np.ndarray, by: str) -> Callable[[Any, in
     layer = LastLayer(known.features[rows], (targets - mean) / spread)
     with np.errstate(all="ignore"):
         both = layer.predict(known.features[rows]), known.predicted[rows]
-        likeness = np.corrcoef(*(own.ravel() for own in both))[0, 1]
+        likeness = np.corrcoef([own.ravel() for own in both])[0, 1]
     notice(
         f"Fitted the last layer again on {counted(len(rows), 'training row')}. Its predictions "
         f"correlate with the model's at {likeness:.3f}."

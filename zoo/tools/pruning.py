@@ -34,7 +34,7 @@ def prune(
         raise ValueError("Found no layer with a batch normalisation whose channels could go.")
     paths = {id(layer): path for path, layer in link.namedlinks()}
     scores = [np.max([abs(to_host(norm.gamma)) for norm in own.norms], axis=0) for own in groups]
-    masks, widths = [], {}
+    masks, widths = [], dict[str, tuple[int, int]]()
     for group, own, least in zip(groups, scores, _counts(scores, ratio, per_layer), strict=True):
         if not least:
             warn(f"That ratio would empty {paths[id(group.writers[0])]}, so one channel stays.")

@@ -49,6 +49,7 @@ def install():
         **dict.fromkeys(["getDeviceCount", "eventCreate", "eventCreateWithFlags"], always(1)),
         **dict.fromkeys(["driverGetVersion", "runtimeGetVersion"], always(CUDA_VERSION)),
         deviceGetAttribute=lambda attribute, device: _ATTRIBUTES.get(attribute, 0),
+        deviceGetPCIBusId=always("0000:00:01.0"),
         getDeviceProperties=always({"name": NAME.encode(), "warpSize": 32}),
         memGetInfo=lambda: (MEMORY - sum(map(len, on_device.values())), MEMORY),
         pointerGetMemoryType=_memory_type,

@@ -65,7 +65,7 @@ class ActivationCompression(Holder):
         nodes = zip(function.inputs, inputs, strict=True)
         outside = memories(array for node, array in nodes if not keeper_of(node.creator_node))
         for place in _activations(function):
-            array = held.get(place)
+            array: Any = held.get(place)
             is_worthy = array is not None and array.dtype == np.float32 and array.size >= _FEWEST
             if is_worthy and array.ndim > 1 and memory_of(array) not in outside:
                 held[place] = self._stored(array, function, place)

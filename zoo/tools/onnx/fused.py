@@ -112,7 +112,7 @@ FORMS: dict[str, Form] = {
     "Convolve": _convolve,
     "Normalize": _normalize,
     "Activate": lambda g, c: _ending(g, c.op.nonlinearity, *c.names),
-    "MaxPooling": lambda g, c: max_pooling(g, c[0], *c.op.window[:3], c.op.cover_all),
+    "MaxPooling": lambda g, c: max_pooling(g, c[0], c.op.window[:3], c.op.cover_all),
     "SumWindows": _sum_windows,
     "FillWindows": _enlarge,
     "Affine": _affine,

@@ -101,7 +101,8 @@ def _average_pooling(g: Graph, c: Call) -> Any:
     )  # fmt: skip
 
 
-def max_pooling(g: Graph, x: str, size: Any, stride: Any, pad: Any, cover_all: bool) -> Any:
+def max_pooling(g: Graph, x: str, window: Any, cover_all: bool) -> Any:
+    size, stride, pad = window
     return g.MaxPool(
         x, kernel_shape=size, strides=stride, pads=[*pad] * 2, ceil_mode=int(cover_all)
     )
@@ -142,6 +143,6 @@ FORMS: dict[str, Form] = {
     "FixedBatchNormalization": lambda g, c: g.BatchNormalization(*c.names, epsilon=c.op.eps),
     "AveragePooling2D": _average_pooling,
     "MaxPoolingND": lambda g, c: max_pooling(
-        g, c[0], c.op.ksize, c.op.stride, c.op.pad, c.op.cover_all
+        g, c[0], (c.op.ksize, c.op.stride, c.op.pad), c.op.cover_all
     ),
 }
