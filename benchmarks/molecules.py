@@ -43,7 +43,7 @@ SETS = {
     "bace": DataSet(("Class",), "roc_auc"),
     "tox21": DataSet(tuple(TOX21.split()), "roc_auc"),
 }
-RECOMMENDED = "ggnn --descriptors --ensemble 3"
+RECOMMENDED = "ggnn --ensemble 3"
 SEEDS = (0, 1, 2)
 LIBRARY_SIZES = (100_000, 1_000_000)
 
@@ -193,19 +193,33 @@ def score(tool: Tool, data: Path, out: Path) -> float:
     return float(np.mean(scores))
 
 
+def usable_copy(data: Path, scratch: Path) -> Path:
+    """Chemprop stops at a SMILES that RDKit refuses, so no tool gets such rows."""
+    from rdkit import Chem, rdBase
+
+    rows, targets = read_rows(data), SETS[data.stem].targets
+    with open(scratch / data.name, "w", newline="", encoding="utf-8") as stream, rdBase.BlockLogs():
+        writer = csv.DictWriter(stream, rows[0])
+        writer.writeheader()
+        writer.writerows(
+            row for row in rows if Chem.MolFromSmiles(row["smiles"]) and any(map(row.get, targets))
+        )
+    return scratch / data.name
+
+
 def compare_scores(tools: list[Tool], folder: Path, scratch: Path, memo: Path | None) -> None:
     known = json.loads(memo.read_text()) if memo and memo.exists() else {}
     wins, seconds = Counter[str](), Counter[str]()
     for name, (_, metric) in SETS.items():
-        means = {}
+        means, data = {}, usable_copy(folder / f"{name}.csv", scratch)
         for tool in tools:
             seeds = SEEDS[:1] if tool.name == "forest" else SEEDS
             keys = [f"{getattr(tool, 'setting', tool.name)} {name} {seed}" for seed in seeds]
             for seed, key in zip(seeds, keys, strict=True):
                 if key not in known:
                     out = scratch / f"{tool.name}-{name}-{seed}"
-                    cost = tool.train(folder / f"{name}.csv", seed, out)
-                    known[key] = score(tool, folder / f"{name}.csv", out), cost.seconds
+                    cost = tool.train(data, seed, out)
+                    known[key] = score(tool, data, out), cost.seconds
                     if memo:
                         memo.write_text(json.dumps(known, indent=1))
             means[tool.name], spent = np.nanmean([known[key] for key in keys], axis=0)

@@ -1,6 +1,6 @@
 """The training tools against their targets.
 
-    python benchmarks/tools.py memory               # ResNet-56; Linux only; run nothing beside it
+    python benchmarks/tools.py memory CIFAR         # ResNet-56; Linux only; run nothing beside it
     python benchmarks/tools.py compressed DATA      # a small ResNet, with each codec and with none
     python benchmarks/tools.py slim CIFAR           # VGG: sparsity, pruning, fine-tuning
     python benchmarks/tools.py audit FASHION        # 10% of the labels flipped; also int8
@@ -30,7 +30,10 @@ from gans import frame_of, parts
 
 import zoo
 from zoo import ops, tools
-from zoo.models import ResNet
+from zoo.datasets.images import Images, ListOptions, list_images
+from zoo.datasets.named import data_path
+from zoo.datasets.pictures import Frame
+from zoo.models import ResNet, image_batch
 from zoo.ops.base import single_backward
 from zoo.tools.audit import suspicion
 
@@ -42,11 +45,11 @@ def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
-def steps_with(tool: str) -> tuple[float, float, np.ndarray]:
+def steps_with(tool: str, pixels: np.ndarray) -> tuple[float, float, np.ndarray]:
     """The rise of the resident size, a step's seconds, and the gradients."""
     np.random.seed(0)  # noqa: NPY002
     link = ResNet(stages=[[[w, w]] * 9 for w in (16, 32, 64)], stem="plain", stem_width=16)
-    x = np.random.default_rng(0).standard_normal((128, 32, 32, 3), np.float32).transpose(0, 3, 1, 2)
+    x = image_batch(pixels)
     context: Any = {"none": contextlib.nullcontext(), "recompute": tools.Recomputation()}.get(tool)
 
     def step(pictures: np.ndarray) -> float:
@@ -60,20 +63,22 @@ def steps_with(tool: str) -> tuple[float, float, np.ndarray]:
         step(x[:4])  # Loads the kernels, which are no activations.
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         before = megabytes("VmRSS")
-        seconds = min(step(x) for _ in range(6))
+        seconds = min(step(x) for _ in range(4))
     grads = np.concatenate([param.grad.ravel() for param in link.params()])
     return megabytes("VmHWM") - before, seconds, grads
 
 
-def memory() -> None:
+def memory(data: str, scratch: Path) -> None:
+    pixels = Images(list_images(data_path(data), ListOptions())[::400][:128], Frame(32, 32))
+    pixels = pixels.take(np.arange(128))
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
-        pool.submit(steps_with, "jpeg").result()  # Compiles.
-        plain = pool.submit(steps_with, "none").result()
+        pool.submit(steps_with, "jpeg", pixels[:4]).result()  # Compiles.
+        plain = pool.submit(steps_with, "none", pixels).result()
         print(f"none       {plain[0]:4.0f} MB, {plain[1]:.2f} s")
         for tool, saving, slowest in ("recompute", 3, 1.4), ("fixed8", 3, 99), ("jpeg", 5, 99):
-            rise, seconds, grads = pool.submit(steps_with, tool).result()
+            rise, seconds, grads = pool.submit(steps_with, tool, pixels).result()
             error = np.linalg.norm(grads - plain[2]) / np.linalg.norm(plain[2])
             met = measure.verdict(plain[0] / rise >= saving and seconds / plain[1] <= slowest)
             print(
@@ -186,8 +191,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    alone = {own.__name__: own for own in (memory, influence)}
-    with_data = {own.__name__: own for own in (compressed, slim, audit, competitive)}
+    alone = {own.__name__: own for own in (influence,)}
+    with_data = {own.__name__: own for own in (memory, compressed, slim, audit, competitive)}
     parser.add_argument("target", choices=[*alone, *with_data])
     parser.add_argument("data", nargs="?")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the runs")

@@ -1,7 +1,7 @@
 """Changing a batch of pictures at random. Each takes and gives bytes shaped (N, H, W, C).
 
-Give them ``step_noise(seed, step)`` and a step's whole batch, and slice afterwards. The result then
-depends on neither a resume nor how the batch is shared out.
+Give them ``step_noise(seed, step)``, and the result does not depend on a resume. Each rank changes
+its own slice, with its own noise.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from zoo.datasets.pictures import Pixels, as_picture
 _STREAM = 0xA06  # Apart from the order of batches, which is also drawn from the seed.
 
 
-def step_noise(seed: int, step: int) -> np.random.Generator:
-    return np.random.default_rng([seed, step, _STREAM])
+def step_noise(seed: int, step: int, rank: int = 0) -> np.random.Generator:
+    return np.random.default_rng([seed, step, _STREAM + rank])
 
 
 def shifted(pixels: Pixels, most: int, rng: np.random.Generator) -> Pixels:

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 def warn_of_conflicts(molecules: LabelledMolecules) -> None:
-    copies: dict[str, list[int]] = {}
+    copies: dict[tuple[str, bytes], list[int]] = {}
     for row, smiles in enumerate(molecules.smiles):
-        copies.setdefault(smiles, []).append(row)
+        copies.setdefault((smiles, molecules.extras[row].tobytes()), []).append(row)
     conflicts = [
         f"lines {listed(molecules.lines[rows], 4)}"
         for rows in copies.values()

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from zoo.console import counted, listed, notice, warn
+from zoo.console import counted, listed, notice, quietly, warn
 from zoo.datasets import splits
 from zoo.datasets.featurize import Molecule, featurize, problem_of
 from zoo.datasets.label_checks import check_parts, warn_of_conflicts
@@ -156,6 +156,10 @@ def read_parts(
     counts = ", ".join(f"{len(part):,} {name}" for name, part in zip(PARTS, parts, strict=True))
     notice(f"Parts ({method}): {counts}")
     check_parts(*parts)
+    if options.pair_column and len(parts[TEST]):
+        known = {own for pair in parts[TRAIN].smiles for own in pair.split()}
+        count = sum(known.issuperset(pair.split()) for pair in parts[TEST].smiles)
+        notice(f"In {count:,} of the test pairs, both molecules are in training pairs too.")
     return Parts(parts[TRAIN], parts[VALID], parts[TEST], method)
 
 
@@ -181,9 +185,16 @@ def read_folds(
         )
     strata = splits.stratify(molecules.labels, [bool(t.classes) for t in molecules.targets])
     folds, found = splits.deal_folds(groups, count, seed, strata * (split != "random")), []
+    if split == "scaffold" and (2 * count * np.bincount(folds) < len(folds)).any():
+        raise InputError(
+            f"{data}: its scaffolds would give folds of {listed(np.bincount(folds), 20)} rows, "
+            "which is too uneven. Give fewer --folds, or --split random.",
+            flags=["--split", "random"],
+        )
     for fold in range(count):
-        rest = molecules.take(folds != fold)
-        assigned = _deal(rest, split, np.array([1 - valid_share, valid_share, 0]), seed + fold)[0]
+        rest, shares = molecules.take(folds != fold), np.array([1 - valid_share, valid_share, 0])
+        with quietly():
+            assigned = _deal(rest, split, shares, seed + fold)[0]
         parts = (
             rest.take(assigned == TRAIN),
             rest.take(assigned == VALID),

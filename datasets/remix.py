@@ -38,9 +38,9 @@ class Remixer:
         self._ends = [np.cumsum([track.seconds for track in own]) for own in self._tracks]
         self._can_align = not tracks[0].is_clip
 
-    def batch(self, step: int, size: int) -> np.ndarray:
-        """(size, stems, channels, length), as a function of the seed and the step."""
-        rng = np.random.default_rng([self._recipe.seed, step])
+    def batch(self, step: int, size: int, rank: int = 0) -> np.ndarray:
+        """(size, stems, channels, length), as a function of the seed, the step and the rank."""
+        rng = np.random.default_rng([self._recipe.seed, step, rank])
         return np.array([self._example(rng) for _ in range(size)])
 
     def _example(self, rng: np.random.Generator) -> list[np.ndarray]:

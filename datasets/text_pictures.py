@@ -31,7 +31,7 @@ from zoo.progress import Progress
 MAX_ASPECT = 150
 WIDTH_STEP = 16
 # Tilted words have squat pictures, so those are widened more than in proportion.
-_SQUAT_BASE, _SQUAT_SLOPE = 1.25, 0.6
+SQUAT_BASE, SQUAT_SLOPE = 1.25, 0.6
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Canvas:
     bit_depth: int | None = None
 
     def width_for(self, aspect: float) -> int:
-        exact = self.unit * max(aspect, _SQUAT_BASE + _SQUAT_SLOPE * aspect)
+        exact = self.unit * max(aspect, SQUAT_BASE + SQUAT_SLOPE * aspect)
         return self.width or whole_steps(exact)
 
     def fitted(self, picture: Image.Image, width: int, box: Sequence[float] = ()) -> Pixels:

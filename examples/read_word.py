@@ -15,9 +15,13 @@ from PIL import Image, ImageOps
 session = onnxruntime.InferenceSession(sys.argv[1])
 about = {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
 
-picture = ImageOps.exif_transpose(Image.open(sys.argv[2])).convert(about["mode"])
+given = ImageOps.exif_transpose(Image.open(sys.argv[2])).convert("RGBA")
+picture = Image.alpha_composite(Image.new("RGBA", given.size, "white"), given).convert(
+    about["mode"]
+)
 aspect, step = picture.width / picture.height, about["width_step"]
-width = about["width_per_aspect"] * max(aspect, 1.25 + 0.6 * aspect)  # Squat pictures get more.
+base, slope = about["squat_aspect"]  # Squat pictures are widened.
+width = about["width_per_aspect"] * max(aspect, base + slope * aspect)
 size = step * max(round(width / step), 2), about["height"]
 pixels = np.atleast_3d(np.float32(picture.resize(size, Image.Resampling.BICUBIC)))
 pixels = (pixels - pixels.mean()) / (pixels.std() + 4)

@@ -299,7 +299,7 @@ IMPORTERS = {
 NPZ_KINDS = {
     "l1/upward/W": "Chainer's PTB example",
     "dc4/W": "Chainer's DCGAN example",
-    "embed/W": "Chainer Chemistry",
+    "W_z/W": "Chainer Chemistry",
 }
 # What joins a run when that setting is on: see `zoo.training.addons`.
 ADDONS = {

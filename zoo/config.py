@@ -243,6 +243,9 @@ class TrainConfig(MachineConfig):
             raise InputError("--schedule exponential needs a --final-lr-scale above 0.")
         if self.recompute and self.compress_activations:
             raise InputError("--recompute leaves nothing for --compress-activations. Choose one.")
+        usual = TrainConfig.qat_start, TrainConfig.recorder
+        if not self.qat and (self.qat_start, self.recorder) != usual:
+            raise InputError("--qat-start and --recorder need --qat.", flags=["--qat"])
         if self.uses_sample and (self.valid_data or self.test_data):
             raise InputError("--valid-data and --test-data need --data, the training data.")
 
@@ -290,6 +293,10 @@ class AttributionOptions(EvidenceOptions):
         setting("integrated", "the last two rank training rows", _EXPLAINING)  # type: ignore[assignment]
     )
     seed: int = setting(0, "of smoothgrad's noise", _EXPLAINING, least=0)
+
+    def __post_init__(self) -> None:
+        if self.by not in BY_ROWS and (self.data or self.top != EvidenceOptions.top):
+            raise InputError("--data and --top are for --by influence or representer.")
 
 
 @dataclass(frozen=True)

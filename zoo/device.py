@@ -21,6 +21,7 @@ from zoo.errors import InputError
 __all__ = ["array_module", "select", "to_device", "to_host", "usable_cores"]
 
 _SMALL, _ALIGNMENT = 2**18, 256  # Bytes.
+_sharers = [1]
 _PHILOX = 161  # cuRAND's name for it.
 
 
@@ -114,9 +115,17 @@ def private_noise() -> Iterator[None]:
         np.random.set_state(state)  # noqa: NPY002
 
 
-@functools.cache
 def usable_cores() -> int:
-    """The cores that CPU affinity and a container's quota allow."""
+    """The cores that CPU affinity and a container's quota allow; under MPI, this rank's share."""
+    return max(_allowed_cores() // _sharers[0], 1)
+
+
+def share_cores(processes: int) -> None:
+    _sharers[0] = processes
+
+
+@functools.cache
+def _allowed_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, math.ceil(min(cores or 1, _quota(Path("/sys/fs/cgroup")))))
 

@@ -37,9 +37,9 @@ class Ranks:
         """Afterwards, each number in those arrays is the mean over the ranks that changed it."""
         return contextlib.nullcontext()
 
-    def placed(self, device: str, threads: int | None) -> tuple[Any, int | None]:
-        """This rank's own device and threads, for those settings."""
-        return device, threads
+    def placed(self, device: str) -> Any:
+        """This rank's own device, for that setting."""
+        return device
 
     @contextlib.contextmanager
     def sharing_work(self) -> Iterator[None]:

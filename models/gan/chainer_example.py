@@ -14,8 +14,10 @@ from zoo.checkpoint import Checkpoint
 from zoo.console import listed
 from zoo.datasets.npz_weights import beside, read_weights
 from zoo.errors import InputError
-from zoo.models.gan.config import DCGANConfig
+from zoo.models.gan.config import SIZES, DCGANConfig
 from zoo.models.gan.network import build_generator
+
+_SIZES = {size for size in SIZES if 32 <= size < 64}  # Those with three doublings.
 
 
 def convert(sources: Sequence[Path], options: Any) -> Checkpoint:
@@ -28,6 +30,10 @@ def convert(sources: Sequence[Path], options: Any) -> Checkpoint:
         color, weights = {1: "grey", 3: "rgb"}[channels], _converted(theirs, most)
     except (KeyError, IndexError, ValueError, ZeroDivisionError):
         raise InputError(f"{path} is not that example's model: it has {listed(theirs)}.") from None
+    if sizes["image_size"] not in _SIZES or most != 8 * width:
+        raise InputError(
+            f"{path} must have a ch that 8 divides, and a size of {listed(sorted(_SIZES))}."
+        )
     config = settings.build(DCGANConfig, {"preset": "paper", "color": color, **sizes})
     names = "trained_on", "test_places", "test_digests"
     arrays = dict.fromkeys(names, np.empty(0, np.int64)) | {"label_cycle": np.zeros(1, np.int32)}

@@ -75,9 +75,12 @@ class SinGANPredictor(Predictor):
 
     def example(self, batch_size: int, length: int) -> Example:
         """Always one picture, of the size that it was trained at."""
-        noises = pyramid_noise(self.sizes, length, self.link.channels)
-        inputs = {f"noise{level}": own for level, own in enumerate(noises)}
-        return Example(inputs, lambda **given: {"picture": self.link(list(given.values()))})
+        plan = _Plan(self, PyramidSampleOptions())
+        inputs = {f"noise{level}": own for level, own in enumerate(plan.noise(length))}
+        return Example(
+            inputs,
+            lambda **given: {"picture": resized(self.link([*given.values()]), self.sizes[-1])},
+        )
 
     def export_metadata(self) -> dict[str, Any]:
         noise = "standard normal; in noise0, the same in every channel"

@@ -34,6 +34,7 @@ _SCORED = 50
 
 class SinGANTask(Task):
     fused = True
+    smallest_slice = 1
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)

@@ -89,7 +89,8 @@ class GANTask(Task):
             self.training_only.judge = network.build_discriminator(config, len(self.classes))
         self.steps_per_epoch = math.ceil(len(train) / config.batch_size)
         self.default_epochs = max(steps // self.steps_per_epoch, 1)
-        self._ahead = Ahead(functools.partial(_make_batch, train, config))
+        self._ahead = Ahead(functools.partial(_make_batch, train, config, setup.share))
+        self._share = setup.share
         self._made: chainer.Variable | None = None
         self._has_warned = False
         for label, fact in self._facts().items():
@@ -97,7 +98,7 @@ class GANTask(Task):
 
     def batch(self, step: int, share: Share) -> _Batch:
         *arrays, changes = self._ahead(step)
-        rows = share.of(self.config.batch_size)
+        rows = share.within(self._share, self.config.batch_size)
         parts = tuple(own and Changes(own.colours[rows], own.grid[rows]) for own in changes)
         return _Batch(*(own[rows] for own in arrays), parts)  # type: ignore[call-arg]
 
@@ -305,9 +306,10 @@ class GANTask(Task):
         return facts | {"Scored by": name or "nothing, as the feature network could not be had"}
 
 
-def _make_batch(train: LabelledImages, config: Any, step: int) -> _Batch:
-    count, rng = config.batch_size, augment.step_noise(config.seed, step)
-    rows = shuffled_stream(len(train), config.seed, range(step * count, (step + 1) * count))
+def _make_batch(train: LabelledImages, config: Any, share: Share, step: int) -> _Batch:
+    size, rng = config.batch_size, augment.step_noise(config.seed, step, share.number)
+    places = range(step * size, (step + 1) * size)[share.of(size)]
+    rows, count = shuffled_stream(len(train), config.seed, places), len(places)
     pixels = train.images.take(train.rows[rows])
     if config.flip:
         pixels = augment.mirrored(pixels, rng.random(count) < 0.5)

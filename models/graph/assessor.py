@@ -10,7 +10,7 @@ import numpy as np
 from zoo.datasets.labelled_molecules import LabelledMolecules
 from zoo.models.graph import domain, metrics
 from zoo.models.graph.encoding import Encoding, Row
-from zoo.models.graph.intervals import COVERAGE, Guess, Intervals
+from zoo.models.graph.intervals import COVERAGE, Guess, Intervals, of_fold
 from zoo.models.graph.network import run_members
 from zoo.models.graph.outputs import Outputs
 from zoo.scores import Scores
@@ -31,14 +31,16 @@ class Assessor:
         self.members, self.outputs = members, Outputs(learned["targets"])
         self.encoding, self.has_domain = Encoding(config, learned), "fingerprints" in learned
         self._learned, self._extra_names = learned, config.extra_columns
-        self.features = config.features
+        self.features, self._together = config.features, config.ensemble
         self._intervals = Intervals(self.outputs, learned, coverage)
 
     def guess(self, rows: Sequence[Row], extras: np.ndarray) -> Guess:
         similarity = (
             domain.similarities(rows, self._learned) if self.has_domain else np.ones(len(rows))
         )
-        return Guess(run_members(self.members, self.encoding(rows, extras)), similarity)
+        return Guess(
+            run_members(self.members, self.encoding(rows, extras)), similarity, self._together
+        )
 
     def columns(self, rows: Sequence[Row], extras: np.ndarray) -> Columns:
         """The names and values that a table of predictions gains."""
@@ -53,6 +55,10 @@ class Assessor:
         notes = domain.unseen(rows, self._learned)
         for row, column in np.argwhere(np.isnan(extras)):
             notes[row].append(f"no value for {self._extra_names[column]}")
+        low, high = self._learned.get("extra_range", (-np.inf, np.inf))
+        for row, column in np.argwhere((extras < low) | (extras > high)):
+            ends = f"{low[column]:g} to {high[column]:g}"
+            notes[row].append(f"{self._extra_names[column]} outside {ends}")
         flags = ["; ".join(own) or None for own in notes]
         return [*found, ("similarity", guess.similarity.tolist()), ("unseen", flags)]
 
@@ -79,15 +85,14 @@ def by_fold(
     trains: Sequence[LabelledMolecules],
     coverage: float = COVERAGE,
 ) -> list[Assessor]:
-    """Each fold's own members, which know only their own training rows."""
+    """Each fold's own members, which know only their own training and validation rows."""
     if len(trains) == 1:
         return [Assessor(members, config, learned, coverage)]
-    size = len(members) // len(trains)
     return [
         Assessor(
-            members[at * size :][:size],
+            members[at * config.ensemble :][: config.ensemble],
             config,
-            {**learned, **domain.learn_domain(own.molecules)},
+            {**learned, **of_fold(learned, at), **domain.learn_domain(own.molecules, config)},
             coverage,
         )
         for at, own in enumerate(trains)

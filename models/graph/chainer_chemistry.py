@@ -20,6 +20,7 @@ from zoo.models.graph.encoding import Encoding
 from zoo.models.graph.network import build_network
 
 _FEATURES = "chainer-chemistry"
+_SPARE = r"^graph_conv/(update_layer|label_scaler)/"
 _OLDER_NAMES = {
     r"message_layers/(\d+)": r"update_layers/\1/graph_linear",
     r"([ij])_layers/(\d+)": r"readout_layers/\2/\1_layer",
@@ -80,6 +81,12 @@ def _converted(arrays: Mapping[str, np.ndarray], options: ImportOptions, path: P
     link = build_network(config, len(head["l_out/b"]), Encoding(config, learned), layout)
     nothing = np.empty(0, np.int64)
     weights = {key: given[key].astype(np.float32) for key in link_arrays(link)}
+    unused = [key for key in given.keys() - weights.keys() if not re.search(_SPARE, key)]
+    if unused:
+        raise InputError(
+            f"{path} is not a plain GGNN: it also has {listed(sorted(unused), 3)}. A graph warp "
+            "module, batch normalisation and the like are not imported."
+        )
     saved = Checkpoint(
         "ggnn",
         settings.to_plain(config),

@@ -172,6 +172,8 @@ class MoleculeConfig(FileOptions, TrainConfig):
         super().__post_init__()
         if self.folds and (self.valid_data or self.test_data):
             raise InputError("--folds makes its own parts, so it takes only --data.")
+        if len({name.casefold() for name in self.extra_columns}) < len(self.extra_columns):
+            raise InputError("--extra-columns names a column twice.")
         if self.pair_head == "symmetric" and not self.pair_column:
             raise InputError("--pair-head needs --pair-column, the second molecule's.")
 

@@ -13,13 +13,23 @@ from zoo.models.graph import neighbourhoods
 from zoo.models.graph.encoding import Row
 from zoo.ops.tanimoto import highest_similarity
 
+_FINGERPRINTS = "fingerprints", "second_fingerprints"
 
-def learn_domain(rows: Sequence[Row]) -> dict[str, np.ndarray]:
+
+def learn_domain(
+    rows: Sequence[Row], config: Any, earlier: Mapping[str, Any] | None = None
+) -> dict[str, np.ndarray]:
+    """An ordered pair's columns each have their own fingerprints. ``earlier`` ones are kept."""
     graphs: list[Any] = [molecule.graph for row in rows for molecule in row]
-    return {
-        "fingerprints": np.unique(fingerprints(rows), axis=0),
+    is_ordered = config.pair_column and config.pair_head == "ordered"
+    columns = [fingerprints(rows)[at::2] for at in (0, 1)] if is_ordered else [fingerprints(rows)]
+    found = dict(zip(_FINGERPRINTS, columns, strict=False)) | {
         "elements": np.unique(np.concatenate([graph.nodes[:, 0] for graph in graphs])),
         "neighbourhoods": neighbourhoods.vocabulary(graphs, with_centre=True),
+    }
+    return {
+        name: np.unique(np.concatenate([own, (earlier or {}).get(name, own[:0])]), axis=0)
+        for name, own in found.items()
     }
 
 
@@ -31,11 +41,9 @@ def similarities(rows: Sequence[Row], domain: Mapping[str, np.ndarray]) -> np.nd
     """To the nearest training molecule. A pair is as near as the further of its two."""
     if not rows:
         return np.empty(0)
-    return (
-        highest_similarity(fingerprints(rows), domain["fingerprints"])
-        .reshape(len(rows), -1)
-        .min(axis=1)
-    )
+    known = [domain.get(name, domain["fingerprints"]) for name in _FINGERPRINTS]
+    asked = ([[row[at]] for row in rows] for at in range(len(rows[0])))
+    return np.min([*map(highest_similarity, map(fingerprints, asked), known)], axis=0)
 
 
 def unseen(rows: Sequence[Row], domain: Mapping[str, np.ndarray]) -> list[list[str]]:

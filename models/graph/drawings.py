@@ -15,7 +15,8 @@ def drawing(mol: Any, shares: np.ndarray | None = None, legend: str = "") -> byt
     from rdkit import rdBase
 
     size = (340, 200) if shares is None else (480, 340)
-    blank = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d"/>' % size
+    blank = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d">' % size
+    blank += b'<text x="10" y="30">This molecule could not be drawn.</text></svg>'
     try:
         from rdkit.Chem.Draw import rdMolDraw2D
     except ImportError:  # RDKit's drawing needs X11 libraries that slim servers lack.

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from zoo.console import warn
 from zoo.converters import pack_graphs
 from zoo.datasets.featurize import Molecule
 from zoo.graphs import Graph
@@ -17,7 +18,7 @@ from zoo.models.graph import neighbourhoods
 Row = Sequence[Molecule]  # One molecule, or a pair.
 
 _FURTHEST = 3  # Deviations. A descriptor that is seldom other than 0 would reach dozens.
-_DESCRIPTOR_SCALE = 0.5
+_DESCRIPTOR_SCALE = 0.04  # Or the head would learn them by heart before the graph has a say.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Encoding:
         config: Any, rows: Sequence[Row], extras: np.ndarray, names: Sequence[str]
     ) -> dict[str, Any]:
         learned: dict[str, Any] = {"descriptors": list(names), "extra_scaling": _scaling(extras)}
+        learned["extra_range"] = np.array([np.fmin.reduce(extras), np.fmax.reduce(extras)])
+        for name, low, high in zip(config.extra_columns, *learned["extra_range"], strict=True):
+            if not low < high:
+                warn(f"{name!r} does not vary in the training rows, so the model ignores it.")
         values = np.array([molecule.descriptors for row in rows for molecule in row if names])
         learned["descriptor_scaling"] = _scaling(values) if names else np.empty((2, 0))
         if wl := getattr(config, "wl", None):

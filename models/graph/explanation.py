@@ -32,9 +32,11 @@ _COLUMNS = [
     "file",
     "line",
     "smiles",
+    "molecule",
     "atom",
     "element",
     "score",
+    "explained",
     "prediction",
     "baseline",
     "error",
@@ -74,6 +76,12 @@ class Explainer:
     ) -> None:  # fmt: skip
         """``atoms.csv``, and a drawing named by its row for each of the first molecules."""
         check_folder(out, paths)
+        if self._chosen.strict:  # Before anything is drawn.
+            places, asked = itertools.tee(reader.each(paths))
+            problems = (p for chunk in featurized(own[2] for own in asked) for p in chunk.problems)
+            for (path, line, _), problem in zip(places, problems, strict=True):
+                if problem:
+                    raise InputError(f"{path}, line {line}: {problem}.")
         places, asked = itertools.tee(reader.each(paths))
         count = failures = 0
         with (
@@ -84,18 +92,18 @@ class Explainer:
                 good = itertools.count()
                 for problem, (path, line, query) in zip(chunk.problems, places, strict=False):
                     count, failures = count + 1, failures + bool(problem)
-                    if problem and self._chosen.strict:
-                        raise InputError(f"{path}, line {line}: {problem}.")
-                    rows = [[" ".join(query.structures)[:200], *[None] * 5, problem]]
+                    rows = [[" ".join(query.structures)[:200], *[None] * 7, problem]]
                     for values in rows if problem else self._rows(chunk, next(good), out, count):
                         table.write([count, str(path), line, *values])
                     bar.update(count)
         notice(f"Explained {count - failures:,} of {counted(count, 'row')} into {out}")
+        if count > self._chosen.drawings:
+            notice(f"Only the first {self._chosen.drawings:,} are drawn. See --drawings.")
         if failures:
             warn(f"No scores for {counted(failures, 'row')}. See the error column of atoms.csv.")
 
     def _rows(self, chunk: Chunk, row: int, out: Path, number: int) -> Iterator[list[Any]]:
-        by_molecule, prediction, baseline = self._scores(chunk, row)
+        by_molecule, what, prediction, baseline = self._scores(chunk, row)
         largest = max(abs(own).max() for own in by_molecule)
         for at, (text, scores) in enumerate(zip(chunk.structures[row], by_molecule, strict=True)):
             mol, places, symbols = written_atoms(text, self._assessor.features)
@@ -103,16 +111,16 @@ class Explainer:
             for atom, (symbol, score) in enumerate(
                 zip(symbols, _spread(scores, places, symbols), strict=True)
             ):
-                yield [shown, atom, symbol, float(score), prediction, baseline, None]
+                yield [shown, at + 1, atom, symbol, float(score), what, prediction, baseline, None]
             if number <= self._chosen.drawings:
-                legend = f"{prediction:.3g}; the darkest atom scores {largest:.2g}"
+                legend = f"{what}: {prediction:.3g}; the darkest atom scores {largest:.2g}"
                 with atomic_writer(
                     out / f"row{number}{'ab'[at] * (len(by_molecule) > 1)}.svg"
                 ) as stream:
                     stream.write(drawing(mol, scores / (largest or 1), legend))
 
-    def _scores(self, chunk: Chunk, row: int) -> tuple[list[np.ndarray], float, float]:
-        """Each molecule's atoms' scores, the prediction and the baseline. Members are averaged."""
+    def _scores(self, chunk: Chunk, row: int) -> tuple[list[np.ndarray], str, float, float]:
+        """Each molecule's atoms' scores, what they explain, its value, and the baseline's."""
         rows = self._assessor.encoding(chunk.rows[row : row + 1], chunk.extras[row : row + 1])
         members, head = self._assessor.members, self._head
         batch = to_device(rows.batch(np.zeros(1, int)), members[0].device)
@@ -124,7 +132,20 @@ class Explainer:
         starts = to_host(batch[0].node_offsets)
         sizes = (len(molecule.graph.nodes) for molecule in chunk.rows[row] if molecule.graph)
         parts = [scores[start : start + size] for start, size in zip(starts, sizes, strict=False)]
-        return parts, float(prediction + head.mean), float(baseline + head.mean)
+        return (
+            parts,
+            self._named(weights),
+            float(prediction + head.mean),
+            float(baseline + head.mean),
+        )
+
+    def _named(self, weights: np.ndarray) -> str:
+        head = self._head
+        if not (classes := head.target.classes):
+            return f"log10 of {head.target.name}" if head.is_logarithmic else head.target.name
+        own = weights[head.span]
+        label = classes[own.argmax() if len(own) > 1 else int(own[0] > 0)]
+        return f"logit of {head.target.name} = {label}"
 
     def _weights(self, outputs: np.ndarray) -> np.ndarray:
         """Of the outputs, in what is explained: with many classes, one's logit less their mean."""

@@ -23,25 +23,40 @@ _GRID = 200
 
 
 class Guess(NamedTuple):
-    """The members' ``raw`` outputs (members, rows, outputs), and each row's ``similarity``."""
+    """The members' ``raw`` outputs (members, rows, outputs), and each row's ``similarity``.
+
+    ``together`` is how many members in a row were trained on the same fold.
+    """
 
     raw: np.ndarray
     similarity: np.ndarray
+    together: int
+
+    def spreads(self, output: int) -> np.ndarray:
+        """Within folds, as only that can be calibrated."""
+        shape = len(self.raw) // self.together, self.together, self.raw.shape[1]
+        return self.raw[..., output].reshape(shape).std(axis=1).mean(axis=0)
 
 
 def calibrate(
-    outputs: Outputs, guess: Guess, labels: np.ndarray, bounds: np.ndarray
+    outputs: Outputs, guess: Guess, labels: np.ndarray, bounds: np.ndarray, folds: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """For each target: its outputs, their errors or labels, their spreads and the similarities."""
+    """For each target: its outputs, their errors or labels, spreads, similarities and folds."""
     found = {}
     for at, head in enumerate(outputs.heads):
         known, own = ~np.isnan(labels[:, at]), guess.raw[..., head.span.start]
         mean, truth = own.mean(axis=0), labels[:, at]
         if not head.target.classes:
             truth = abs(errors(head.standardised(truth), bounds[:, at], mean))
-        rows = np.nan_to_num([mean, truth, own.std(axis=0), guess.similarity])
+        rows = np.nan_to_num([mean, truth, guess.spreads(head.span.start), guess.similarity, folds])
         found[f"calibration/{at}"] = rows[:, known].astype(np.float32)
     return found
+
+
+def of_fold(learned: Mapping[str, np.ndarray], fold: int) -> dict[str, np.ndarray]:
+    """Other folds' validation rows may be this one's test rows."""
+    calibrations = (item for item in learned.items() if item[0].startswith("calibration/"))
+    return {name: rows[:, rows[4] == fold] for name, rows in calibrations}
 
 
 class Intervals:
@@ -50,7 +65,7 @@ class Intervals:
     ) -> None:
         self._coverage = coverage
         self._calibrations = {
-            head: learned[f"calibration/{at}"].astype(float)
+            head: learned[f"calibration/{at}"][:4].astype(float)
             for at, head in enumerate(outputs.heads)
             if f"calibration/{at}" in learned and len(head.target.classes) < 3
         }
@@ -77,7 +92,7 @@ class Intervals:
             return (spread + misses.mean() + 1e-9) * (_FARTHEST - similarity)
 
         factor = np.sort(misses / scale(spreads, similarities))[rank - 1]
-        reach = factor * scale(own.std(axis=0), guess.similarity)
+        reach = factor * scale(guess.spreads(head.span.start), guess.similarity)
         return head.in_units(own.mean(axis=0) + np.array([-reach, reach]))
 
     def _venn_abers(self, head: Head) -> np.ndarray:

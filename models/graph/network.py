@@ -55,7 +55,7 @@ def _member(config: Any, outputs: int, encoding: Encoding, layout: Mapping[str, 
         descriptors=len(encoding.descriptor_names),
         extras=len(config.extra_columns),
         pairs=config.pair_head if config.pair_column else None,
-        hidden_sizes=layout.get("head", config.head_size and [config.head_size]),
+        hidden_sizes=[config.head_size] if config.head_size else layout.get("head"),
         is_plain="head" in layout,
     )
 

@@ -18,7 +18,7 @@ from zoo.errors import InputError
 
 Item = TypeVar("Item")
 
-CHUNK = 512
+CHUNK = _CELLS_REMEMBERED = 512
 
 
 class Query(NamedTuple):
@@ -101,11 +101,18 @@ class Reader:
         places = {name: find_column(file.columns, name) for name in self._extra_names}
         if absent := [name for name, at in places.items() if at is None]:
             raise InputError(f"{path} lacks columns that the model needs: {quoted(absent)}.")
+        # Cells that settled a column's decimal mark go on settling it in later chunks.
+        earlier: list[set[str]] = [set() for _ in places]
         for records in chunks(file):
             cells = [
                 [record.cells[at or 0].strip() for record in records] for at in places.values()
             ]
-            numbers = [read_numbers(set(own), decimal_comma=file.separator == ";") for own in cells]
+            for own, known in zip(cells, earlier, strict=True):
+                known.update(own if len(known) < _CELLS_REMEMBERED else ())
+            numbers = [
+                read_numbers({*own, *known}, decimal_comma=file.separator == ";")
+                for own, known in zip(cells, earlier, strict=True)
+            ]
             for row, record in enumerate(records):
                 values, problem = [], record.problem
                 for name, own, read in zip(places, cells, numbers, strict=True):
@@ -133,7 +140,12 @@ def from_python(
         by_name = isinstance(extras, Mapping) or hasattr(extras, "columns")
         values = np.column_stack([extras[name] for name in names]) if by_name else extras
         numbers = np.array(values, float)
-        if extras is None or not names or numbers.shape[1:] not in ((), (len(names),)):
+        if (
+            extras is None
+            or not names
+            or np.isinf(numbers).any()
+            or numbers.shape[1:] not in ((), (len(names),))
+        ):
             raise ValueError
         return map(Query, listed, numbers.reshape(len(listed), len(names)).tolist())
     except (KeyError, TypeError, ValueError):

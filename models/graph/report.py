@@ -26,6 +26,8 @@ def findings(
     scores = metrics.over_folds([own.score(parts.test) for parts, own in pairs])
     if len(first.test):
         metrics.warn_of_undefined(scores, first.test.targets)
+        if scores.get("coverage", 0) is None:
+            notice("There are no intervals, as they need at least 9 validation rows with a label.")
         _write_predictions(folder / "test_predictions.csv", pairs)
     names = {"test": "test", "validation": "valid", "training": "train"}
     name = next(name for name, part in names.items() if len(getattr(first, part)))
@@ -36,7 +38,11 @@ def findings(
     ]
     outputs = assessors[0].outputs
     trivial = [
-        metrics.score(own.test, metrics.trivial_predictions(own.train, len(own.test)))
+        metrics.score(
+            own.test,
+            metrics.trivial_predictions(own.train, len(own.test)),
+            logarithmic=config.transform == "log10",
+        )
         for own in folds
     ]
     kinds = dict.fromkeys("class shares" if own.classes else "mean" for own in first.train.targets)
@@ -60,7 +66,9 @@ def _forest(folds: Sequence[Parts], config: Any) -> dict[str, Scores]:
         found.append(metrics.score(parts.test, predictions, logarithmic=logarithmic))
     scores = metrics.over_folds(found)
     shown = ", ".join(
-        f"{key} {shown_score(scores[key])}" for key in ("rmse", "roc_auc") if key in scores
+        f"{key} {shown_score(scores[key])}"
+        for key in ("rmse", "rmse_log10", "roc_auc")
+        if key in scores
     )
     notice(f"A fingerprint forest, on the same split: {shown}")
     return {"a fingerprint forest": scores}

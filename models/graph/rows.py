@@ -53,10 +53,11 @@ def asked_rows(
         if problem:
             failed.append((str(path), line, " ".join(query.structures)[:200], problem))
         else:
-            names.append((str(path), line, " ".join(own.smiles for own in next(usable))))
-    if not rows:
-        raise InputError(f"No input can be explained{f': {failed[0][-1]}' if failed else ''}.")
-    extras = np.concatenate([chunk.extras for chunk in chunks])
+            both = zip(next(usable), query.structures, strict=True)
+            names.append(
+                (str(path), line, " ".join(own.smiles or text.split()[0] for own, text in both))
+            )
+    extras = np.concatenate([chunk.extras for chunk in chunks] or [np.empty((0, 0))])
     return Rows(**_fields(assessor, target, names, rows, extras), failed=failed)
 
 

@@ -10,7 +10,7 @@ import chainer
 import numpy as np
 
 from zoo.checkpoint import Checkpoint
-from zoo.console import listed, notice
+from zoo.console import listed, notice, warn
 from zoo.datasets.labelled_molecules import fold_assignments
 from zoo.errors import InputError
 from zoo.files import fingerprint
@@ -44,6 +44,8 @@ class MoleculeTask(Task):
         inherited = {**earlier.learned, **earlier.learned_arrays} if earlier else {}
         if setup.init:
             _check_same_inputs(config, setup.init)
+        if bool(inherited.get("descriptors")) != config.descriptors:
+            inherited = {key: own for key, own in inherited.items() if "descriptor" not in key}
         names = inherited.get("descriptors") or data.descriptor_names(config)
         self.folds = data.read_run_data(config, names)
         self._learned = self._learn(names, inherited, setup)
@@ -58,7 +60,7 @@ class MoleculeTask(Task):
         self._valid_similarities = [
             domain.similarities(
                 valid.molecules,
-                domain.learn_domain(train.molecules) if trains[1:] else self._learned,
+                domain.learn_domain(train.molecules, config) if trains[1:] else self._learned,
             )
             for train, valid in zip(trains, valids, strict=True)
         ]
@@ -91,18 +93,21 @@ class MoleculeTask(Task):
     def finish_weights(self) -> dict[str, np.ndarray]:
         members, size = members_of(self.link), self.config.ensemble
         self._valid_guesses = [
-            Guess(run_members(members[at * size :][:size], rows), similarity)
+            Guess(run_members(members[at * size :][:size], rows), similarity, size)
             for at, (rows, similarity) in enumerate(
                 zip(self._valid_rows, self._valid_similarities, strict=True)
             )
         ]
-        raw, similarity = zip(*self._valid_guesses, strict=True)
+        raw, similarity, _ = zip(*self._valid_guesses, strict=True)
         labels, bounds = (
             np.concatenate([getattr(own.valid, name) for own in self.folds])
             for name in ("labels", "bounds")
         )
-        joined = Guess(np.concatenate(raw, axis=1), np.concatenate(similarity))
-        return intervals.calibrate(self.outputs, joined, labels, bounds) if len(labels) else {}
+        joined = Guess(np.concatenate(raw, axis=1), np.concatenate(similarity), size)
+        folds = np.repeat(range(len(raw)), [len(own) for own in similarity])
+        return (
+            intervals.calibrate(self.outputs, joined, labels, bounds, folds) if len(labels) else {}
+        )
 
     def validate(self, moment: Moment) -> Scores:
         found = []
@@ -148,6 +153,8 @@ class MoleculeTask(Task):
             for key in start.weights
             if key.endswith("mlp/l_out/W") and "readout" not in key
         )
+        if len(olds) > len(members):
+            notice(f"This takes {len(members)} of its {len(olds)} networks. See --ensemble.")
         for at, member in enumerate(members):
             old, prefix = olds[at % len(olds)], f"{at}/" if members[1:] else ""
             own = {
@@ -176,15 +183,13 @@ class MoleculeTask(Task):
         for part in train, first.valid, first.test:
             data.check_transform(part, config, suggests=part is train)
         learned = Encoding.fit(config, train.molecules, train.extras, names)
-        learned |= domain.learn_domain(train.molecules)
+        learned |= domain.learn_domain(train.molecules, config, inherited)
         learned |= {
             "targets": Outputs.fit(train.targets, train.labels, config.transform).learned,
             "smiles_column": train.smiles_column,
             "trained_on": trained_on(data.hashes(train.smiles), setup),
             "test_lines": first.test.lines.astype(np.int64),
         }
-        for name in inherited.keys() & {"elements", "neighbourhoods"}:
-            learned[name] = np.union1d(learned[name], inherited[name])
         kept = [*_ENCODING, *["targets"] * bool(setup.resumed)]
         if (earlier := setup.resumed or setup.init) and tuple(
             earlier.config.get("extra_columns", ())
@@ -206,8 +211,10 @@ class MoleculeTask(Task):
 def _check_same_inputs(config: Any, start: Checkpoint) -> None:
     if start.config["features"] != config.features:
         raise InputError(f"{start.path} needs --features {start.config['features']}.")
-    for name in "descriptors", "wl":
-        if (start.config.get(name) or None) != (getattr(config, name, None) or None):
-            raise InputError(
-                f"--init: {start.path} was trained with another --{name}. Leave that flag out."
-            )
+    if (start.config.get("wl") or None) != getattr(config, "wl", None):
+        raise InputError(
+            f"--init: {start.path} was trained with another --wl. Leave that flag out."
+        )
+    theirs = tuple(start.config.get("extra_columns", ()))
+    if theirs != config.extra_columns and len(theirs) == len(config.extra_columns):
+        warn(f"{listed(config.extra_columns)} start with the weights of {listed(theirs)}.")

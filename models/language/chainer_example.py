@@ -19,12 +19,8 @@ from zoo.models.language.config import ImportOptions, LanguageModelConfig
 from zoo.models.language.network import build_network, coding_to_save
 
 _END = "<eos>"
-_OUR_GATES = [
-    1,
-    2,
-    0,
-    3,
-]  # Chainer interleaves the candidate, and the input, forget and output gate.
+# Chainer interleaves the candidate, and the input, forget and output gate.
+_OUR_GATES = [1, 2, 0, 3]
 _NEVER = -30.0  # The logit of an unknown token that the text did not have.
 
 
@@ -38,17 +34,20 @@ def convert(sources: Sequence[Path], options: ImportOptions) -> Checkpoint:
     theirs, words = beside("l1/upward/W", read_weights(path)), _words(options.vocabulary)
     vocabulary = Vocabulary([word for word in words if word not in (UNKNOWN, NEWLINE)])
     try:
-        if len(words) != len(theirs["embed/W"]):
+        (count, width), (outputs, size) = theirs["embed/W"].shape, theirs["l3/W"].shape
+        if not count == outputs == len(theirs["l3/b"]):
+            raise ValueError
+        if len(words) != count:
             raise InputError(
                 f"{options.vocabulary} has {len(words):,} different words, but {path} has "
-                f"{len(theirs['embed/W']):,}. Give the very text that it was trained on."
+                f"{count:,}. Give the very text that it was trained on."
             )
         weights = _converted(theirs, [words.get(token, -1) for token in vocabulary.tokens])
-    except (KeyError, IndexError, ValueError) as error:
+    except (KeyError, IndexError, TypeError, ValueError) as error:
         if isinstance(error, InputError):
             raise
         raise InputError(f"{path} is not that example's model: it has {listed(theirs)}.") from None
-    sizes = {"embedding_size": theirs["embed/W"].shape[1], "hidden_size": theirs["l3/W"].shape[1]}
+    sizes = {"embedding_size": width, "hidden_size": size}
     config = settings.build(
         LanguageModelConfig, {"preset": "ptb", "level": "word", "words": "spaced", **sizes}
     )

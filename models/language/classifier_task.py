@@ -39,6 +39,7 @@ class ClassifierTask(Task):
     """A subclass fills ``_examples`` and ``_targets``, which may hold more than the documents."""
 
     fused = True
+    smallest_slice = 1
     monitor, higher_is_better = "accuracy", True
     needs_trees = False
 

@@ -55,6 +55,7 @@ class LanguageTask(Task):
     """Rows read the text from evenly spaced places, and go round from its end to its start."""
 
     fused = True
+    smallest_slice = 1
 
     def __init__(self, config: LanguageModelConfig, setup: Setup) -> None:
         super().__init__(config, setup)

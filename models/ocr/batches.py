@@ -28,7 +28,7 @@ from zoo.errors import ZooError
 from zoo.models.ocr.inputs import text_picture_batch
 from zoo.models.ocr.recogniser import PIXELS_A_FRAME
 from zoo.models.ocr.synthesis import style_of
-from zoo.training.order import shuffled_stream
+from zoo.training.order import Share, shuffled_stream
 
 _MOST_IN_A_BLOCK = 12
 _BLOCKS_BEFORE_WORKERS, _MOST_WORKERS = 2, 12
@@ -46,18 +46,22 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """``rows`` are the real pictures to use. Drawn scenes have up to ``regions`` words."""
+    """``rows`` are the real pictures to use. Drawn scenes have up to ``regions`` words.
+
+    A rank makes only its ``share`` of each batch, from its own real pictures and its own noise.
+    """
 
     def __init__(
         self, config: Any, pictures: TextPictures, rows: np.ndarray,
-        texts: Texts | None, regions: int | None = None,
+        texts: Texts | None, share: Share, regions: int | None = None,
     ) -> None:  # fmt: skip
-        self._blocks = _Blocks(config, pictures, rows, texts, regions)
+        self._share, self._size = share, config.batch_size
+        self._blocks = _Blocks(config, pictures, rows, texts, share, regions)
         self._ahead = Ahead(self._blocks.make)
 
-    def __call__(self, step: int) -> Batch:
+    def __call__(self, step: int, share: Share) -> Batch:
         block, within = divmod(step, self._blocks.length)
-        return self._ahead(block)[within]
+        return self._ahead(block)[within].part(share.within(self._share, self._size))
 
 
 def real_in_a_batch(config: Any) -> int:
@@ -67,24 +71,27 @@ def real_in_a_batch(config: Any) -> int:
 class _Blocks:
     def __init__(
         self, config: Any, pictures: TextPictures, rows: np.ndarray,
-        texts: Texts | None, regions: int | None,
+        texts: Texts | None, share: Share, regions: int | None,
     ) -> None:  # fmt: skip
         self._config, self._pictures, self._rows = config, pictures, rows
         real = real_in_a_batch(config) if len(rows) else 0
         # More than an epoch in a block would sort the copies of a picture into one batch.
         self.length = min(-(-len(rows) // real), _MOST_IN_A_BLOCK) if real else _MOST_IN_A_BLOCK
         self._real = real * self.length
-        drawn = (config.batch_size - real) * self.length
+        own = range(config.batch_size)[share.of(config.batch_size)]
+        first, last = (self._real * end // config.batch_size for end in (own.start, own.stop))
+        self._own, drawn = slice(first, last), len(own) * self.length - (last - first)
+        self._seed = config.seed + 2**32 * share.number
         self._orders = (
-            functools.partial(_orders, texts, config.seed, drawn, regions) if drawn else None
+            functools.partial(_orders, texts, self._seed, drawn, regions) if drawn else None
         )
         self._draw = functools.partial(draw_all, style_of(config))
         self._stream: Iterator[list[Drawing]] = iter(())
         self._made, self._next_in_stream = 0, -1
 
     def make(self, block: int) -> list[Batch]:
-        rng, canvas = Random(f"{self._config.seed} block {block}"), self._pictures.canvas
-        places = range(block * self._real, (block + 1) * self._real)
+        rng, canvas = Random(f"{self._seed} block {block}"), self._pictures.canvas
+        places = range(block * self._real, (block + 1) * self._real)[self._own]
         rows = self._rows[shuffled_stream(len(self._rows), self._config.seed, places)]
         drawn = self._drawn(block)
         widths = [int(self._pictures.widths[row]) for row in rows]

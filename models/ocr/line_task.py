@@ -26,10 +26,12 @@ class LineTask(ReaderTask):
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
         data = self.data
-        self._batches = Batches(self.config, data.pictures, data.rows(TRAIN), data.texts)
+        self._batches = Batches(
+            self.config, data.pictures, data.rows(TRAIN), data.texts, setup.share
+        )
 
     def batch(self, step: int, share: Share) -> tuple[np.ndarray, ...] | None:
-        x, texts, bands = self._batches(step).part(share.of(self.config.batch_size))
+        x, texts, bands = self._batches(step, share)
         if not texts:
             return None
         knots, weights = np.zeros((2, len(x), 3, x.shape[3] // KNOT_SPACING + 1), np.float32)

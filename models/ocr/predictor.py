@@ -17,7 +17,14 @@ from zoo.datasets.image_items import Item
 from zoo.datasets.image_lists import ListOptions
 from zoo.datasets.images import Decoded, by_reason
 from zoo.datasets.output import check_not_an_input, open_results
-from zoo.datasets.text_pictures import WIDTH_STEP, Canvas, TextPictures, decoded_text
+from zoo.datasets.text_pictures import (
+    SQUAT_BASE,
+    SQUAT_SLOPE,
+    WIDTH_STEP,
+    Canvas,
+    TextPictures,
+    decoded_text,
+)
 from zoo.datasets.transcripts import list_unlabelled
 from zoo.datasets.word_lists import read_words
 from zoo.errors import InputError
@@ -221,6 +228,7 @@ class LinePredictor(TextPredictor):
             "mode": "L" if canvas.channels == 1 else "RGB",
             "height": canvas.height,
             "width_per_aspect": canvas.unit,
+            "squat_aspect": [SQUAT_BASE, SQUAT_SLOPE],
             "width_step": WIDTH_STEP,
             "scaling": "(pixels - their mean) / (their standard deviation + 4), from 0 to 255",
         }

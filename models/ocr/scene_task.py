@@ -18,6 +18,7 @@ from zoo.models.ocr.data import misfit
 from zoo.models.ocr.inputs import text_picture_batch
 from zoo.models.ocr.task import ReaderTask
 from zoo.ops.ctc import ctc_loss
+from zoo.ranks import spread
 from zoo.scores import Scores
 from zoo.training import Loss, Moment, Phase, Setup, Share
 
@@ -50,14 +51,17 @@ class SceneTask(ReaderTask):
         self.stages = len(self._counts)
         self.state = {"level": 0, "losses": [], "accuracy": 0.0}
         self._batches: dict[int, Batches] = {}
+        self._share = setup.share
         self._warned: set[str] = set()
 
     def batch(self, step: int, share: Share) -> _Scenes | None:
         if (level := self.state["level"]) not in self._batches:
             data, regions = self.data, self._counts[level]
-            own = Batches(self.config, data.pictures, self._rows(TRAIN), data.texts, regions)
+            own = Batches(
+                self.config, data.pictures, self._rows(TRAIN), data.texts, self._share, regions
+            )
             self._batches = {level: own}
-        x, texts, _ = self._batches[level](step).part(share.of(self.config.batch_size))
+        x, texts, _ = self._batches[level](step, share)
         return self._scenes(x, texts) if texts else None
 
     def phases(self, stage: int) -> Sequence[Phase]:
@@ -154,12 +158,14 @@ class SceneTask(ReaderTask):
             if not misfit(label(row), 0, self.config)
             and not self.alphabet.lacks(label(row)) - {" "}
         ]
-        total = 0.0
-        for own in (rows[start : start + size] for start in range(0, len(rows), size)):
+
+        def loss(start: int) -> float:
+            own = rows[start : start + size]
             x = text_picture_batch([pictures.pixels(row) for row in own])
             batch = to_device(self._scenes(x, list(map(label, own))), self.device)
-            total += float(self._loss(batch).total.array)
-        return total / len(rows) if rows else None
+            return float(self._loss(batch).total.array)
+
+        return sum(spread(loss, range(0, len(rows), size))) / len(rows) if rows else None
 
     def _check_regions(self) -> None:
         rows = self.validated_rows() if len(self.validated_rows()) else self._rows(TRAIN)

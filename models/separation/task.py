@@ -35,6 +35,7 @@ _TIME_WEIGHT, _TRIMMED = 10, 200
 
 class SeparationTask(Task):
     fused = True
+    smallest_slice = 1
     monitor = "si_sdr"
     higher_is_better = True
 
@@ -50,7 +51,9 @@ class SeparationTask(Task):
         self._remixer = Remixer(
             train, names, Recipe(*shape, config.remix, config.speed, config.seed)
         )
-        self._ahead = Ahead(functools.partial(self._remixer.batch, size=config.batch_size))
+        self._share, rows = setup.share, setup.share.of(config.batch_size)
+        own = {"size": rows.stop - rows.start, "rank": setup.share.number}
+        self._ahead = Ahead(functools.partial(self._remixer.batch, **own))
         self._sums = self.device.send(losses.stem_sums(len(names), bool(config.combinations)))
         edge = min(_TRIMMED, length // 8)
         self._trim = self.device.send(np.pad(np.ones(length - 2 * edge, np.float32), edge))
@@ -71,7 +74,7 @@ class SeparationTask(Task):
             notice("Tracks with more than two channels are mixed down for training.")
 
     def batch(self, step: int, share: Share) -> np.ndarray | None:
-        own = self._ahead(step)[share.of(self.config.batch_size)]
+        own = self._ahead(step)[share.within(self._share, self.config.batch_size)]
         return own if len(own) else None
 
     def phases(self, stage: int) -> Sequence[Phase]:

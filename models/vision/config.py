@@ -121,6 +121,8 @@ class ImageClassifierConfig(EvaluateOptions, TrainConfig):
             raise InputError(
                 f"--depths takes one number, or one for each of the {len(self.widths)} --widths."
             )
+        if self.freeze and self.sparsity:
+            raise InputError("--freeze keeps the scales that --sparsity would shrink. Choose one.")
         if self.freeze and not self.init:
             raise InputError("--freeze keeps the weights that --init gives, so give that too.")
 

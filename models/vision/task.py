@@ -67,14 +67,15 @@ class ImageTask(Task):
         self.steps_per_epoch = EpochOrder(len(train), config.batch_size, 0).steps_per_epoch
         epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
         self.default_epochs = round(epochs * (_FINE_TUNING_SHARE if config.init else 1))
-        batches = _Batches(train, len(self.parts.classes), config)
-        self._ahead = Ahead(batches.make, 1 if self._images.fit_in_memory else _MOST_AHEAD)
+        self._batches = _Batches(train, len(self.parts.classes), config, setup.share)
+        self._ahead = Ahead(self._batches.make, 1 if self._images.fit_in_memory else _MOST_AHEAD)
         for label, fact in report.facts(self.parts, config).items():
             notice(f"{label}: {fact}")
 
     def batch(self, step: int, share: Share) -> tuple[np.ndarray, np.ndarray] | None:
         x, targets = self._ahead(step)
-        rows = share.of(len(x))
+        size = len(self._batches.order.indices(step, Share()))
+        rows = share.within(self._batches.share, size)
         return (x[rows], targets[rows]) if rows.stop > rows.start else None
 
     def phases(self, stage: int) -> Sequence[Phase]:
@@ -141,18 +142,22 @@ class ImageTask(Task):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Batches:
-    """A step's inputs and target shares, as a function of the seed and the step."""
+    """A rank's inputs and target shares, as a function of the seed and the step."""
 
     train: LabelledImages
     classes: int
     config: ImageClassifierConfig
+    share: Share
+
+    @property
+    def order(self) -> EpochOrder:
+        return EpochOrder(len(self.train), self.config.batch_size, self.config.seed)
 
     def make(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        config = self.config
-        order = EpochOrder(len(self.train), config.batch_size, config.seed)
-        epoch, rows = step // order.steps_per_epoch, order.indices(step, Share())
+        config, order = self.config, self.order
+        epoch, rows = step // order.steps_per_epoch, order.indices(step, self.share)
         pixels = self.train.images.take(self.train.rows[rows])
-        noise = augment.step_noise(config.seed, step)
+        noise = augment.step_noise(config.seed, step, self.share.number)
         if config.augment == "shift":
             most = max(round(min(config.image_size) / _PIXELS_A_SHIFT), 1)
             is_moved = noise.random((len(rows), 1, 1, 1)) < epoch / _EPOCHS_TO_SHIFT_ALL

@@ -379,3 +379,30 @@ def test_the_shipped_weights_know_what_dissolves(sample_rows):
     ]
     assert np.sqrt(np.mean(errors**2)) < 0.8
     assert not re.search("/(root|home|tmp)", json.dumps(model.checkpoint.config))
+
+
+def test_extra_columns_are_checked_against_training_s_range(sample_rows, cli):
+    rows = [(row["smiles"], T, 7, T / 100) for row in sample_rows[:30] for T in (280, 320)]
+    write_csv("series.csv", ["smiles", "T", "pH", "y"], rows)
+    flags = ["--data", "series.csv", "--targets", "y", "--steps", 2, "--no-forest"]
+    assert "twice" in cli("train", "ggnn", *flags, "--extra-columns", "T", "T", status=2).err
+    warnings = cli("train", "ggnn", *flags, "--extra-columns", "T", "pH", "--out", "run").err
+    assert "'pH' does not vary" in warnings
+    assert "conflicting" not in warnings
+    asked = zoo.load("run").predict_rows([rows[0][0]] * 2, extras=[[300, 7], [25, 7]])
+    assert ["T outside 280 to 320" in (row["unseen"] or "") for row in asked] == [False, True]
+
+
+def test_a_solvent_is_compared_with_solvents(sample_rows, tmp_path):
+    rows = [(row["smiles"], "O", at) for at, row in enumerate(sample_rows[:30])]
+    data = write_csv(tmp_path / "pairs.csv", ["smiles", "solvent", "y"], rows)
+    flags = {"pair_column": "solvent", "split_sizes": (1, 0, 0), "steps": 1, **SMALL}
+    model = zoo.load(zoo.train("ggnn", data=data, out=tmp_path / "run", **flags))
+    known, swapped = model.predict_rows([rows[0][:2], rows[0][1::-1]])
+    assert known["similarity"] == 1 > swapped["similarity"]
+
+
+def test_folds_that_one_scaffold_would_fill_are_refused(cli):
+    series = [f"c1ccccc1{'C' * n}" for n in range(1, 30)] + ["C1CC1", "C1CCC1", "C1CCCC1"]
+    write_csv("series.csv", ["smiles", "y"], [(own, len(own)) for own in series])
+    assert "too uneven" in cli("train", "ggnn", "--data", "series.csv", "--folds", 3, status=2).err

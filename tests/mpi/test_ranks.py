@@ -123,6 +123,16 @@ def test_a_fault_that_all_ranks_meet_is_told_once(tmp_path):
     assert "Traceback" not in err
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--config", "missing.toml"], "rank 1 of 2: Cannot read"), (["--seed", 1], "differ in seed")],
+)
+def test_a_rank_that_starts_otherwise_ends_the_job(flags, message, tmp_path):
+    words = [*LONG, "--out", tmp_path]
+    job = launch(*words, ":", "-n", 1, sys.executable, *words, *flags, ranks=1)
+    assert message in finish(job, 2)[1]
+
+
 def test_a_timed_run_stops_on_all_ranks_together(tmp_path):
     flags = TINY["vgg"] | {"minutes": 0.03, "save_every": 0.002, "out": tmp_path}
     train_together([("vgg", flags)])

@@ -91,6 +91,29 @@ def test_recomputation_allows_second_derivatives():
 
 
 @pytest.mark.parametrize("tool", [Recomputation, ActivationCompression])
+def test_a_gradient_penalty_may_be_taken_inside(tool):
+    link, found = L.Linear(3, 3), []
+    for context in contextlib.nullcontext(), tool():
+        link.cleargrads()
+        with context:
+            h = F.tanh(link(x := chainer.Variable(np.eye(3, dtype="f"))))
+            (slope,) = chainer.grad([F.sum(h)], [x], enable_double_backprop=True)
+            (F.mean(h * h) + F.mean(slope * slope)).backward()
+        found.append(link.W.grad)
+    np.testing.assert_array_equal(*found)
+
+
+def test_a_change_by_hand_is_an_error_and_not_a_wrong_gradient():
+    h = chainer.Variable(np.ones((4, 64), np.float32))
+    with Recomputation():
+        for _ in range(40):
+            h = F.tanh(h)
+            h.array[:, :32] = 0
+    with pytest.raises(RuntimeError, match="changed by hand"):
+        F.sum(h).backward()
+
+
+@pytest.mark.parametrize("tool", [Recomputation, ActivationCompression])
 def test_a_freed_array_is_an_error_and_the_graph_needs_no_collector(tool):
     link, x = deep(), np.ones((2, 8, 16, 16), np.float32)
     gc.collect()

@@ -27,7 +27,7 @@ def own_network():
     """Unpadded, and with a flattening, in which each channel owns 16 columns."""
     layers = [L.Convolution2D(3, 8, 3), L.BatchNormalization(8), F.relu]
     layers += [L.Convolution2D(8, 8, 3, nobias=True), L.BatchNormalization(8), F.relu]
-    return chainer.Sequential(*layers, L.Linear(128, 5))
+    return chainer.Sequential(*layers, L.Linear(128, 5, nobias=True))
 
 
 def norms_of(link):
@@ -65,6 +65,16 @@ def test_what_meets_an_unknown_function_stays():
     link = own_network()
     link.insert(3, lambda x: F.flip(x, 1))
     assert prune(link, lambda: link(X), 0.5).keys() == {"/3"}
+
+
+def test_channels_that_bypass_their_scale_or_share_weights_stay():
+    link = own_network()
+    first, norm, relu, *rest = link
+    rest = chainer.Sequential(*rest)
+    assert prune(link, lambda: rest(relu(norm(h := first(X))) + h), 0.5).keys() == {"/2"}
+    assert prune(link, lambda: link(X) + F.sum(first.W), 0.5).keys() == {"/2"}
+    with pytest.raises(ValueError, match="left out"):
+        prune(link, lambda: first(X), 0.5)
 
 
 def test_the_lasso_reaches_scales_alone_and_skips_those_without_a_gradient():

@@ -105,7 +105,7 @@ def test_a_wrong_number_leads_the_audit_of_molecules(trained, molecules, cli, tm
     cli("explain", trained, "asked.smi", "--by", "influence")
     found = read_csv("explained/rows.csv")
     assert {row["effect"] for row in found} == {"raises", "lowers", ""}
-    assert found[-1]["line"] == "2"
+    assert (found[0]["smiles"], found[-1]["line"]) == ("CCO", "2")
     assert "is there already" in cli("audit", trained, status=2).err
 
 

@@ -31,10 +31,11 @@ def run(arguments: list[str]) -> int:
     model, given = open_with_flags(parser, arguments, lambda entry: entry.audit_options)
     from zoo.tools.audit import write_audit
     from zoo.tools.explanations import check_folder
+    from zoo.tools.rows import known_rows
 
     ours = {name: given.pop(name) for name in settings.describe(Options) if name in given}
     chosen = settings.build(Options, ours)
     model.check_suits("zoo audit", "labelled_rows")
     check_folder(chosen.out, [path for path in (chosen.data or model.config.data,) if path])
-    write_audit(model.labelled_rows(chosen.data, given), chosen.by, chosen.out)
+    write_audit(known_rows(model, chosen.data, given), chosen.by, chosen.out)
     return 0

@@ -56,11 +56,12 @@ def _facts(saved: checkpoint.Checkpoint) -> dict[str, dict[str, Any]]:
     assert saved.path
     folder = saved.path.parent if saved.path.name in (checkpoint.BEST, checkpoint.LAST) else None
     last = _last_object(folder and folder / "log.jsonl", by_line=True)
+    scores = folder / "metrics.json" if folder and saved.path.name == checkpoint.BEST else None
     run = {"model": saved.model, "weights": sum(own.size for own in saved.weights.values())}
-    run |= {"best step": saved.run.get("step"), "steps": last.get("step")}
+    run |= {"step kept": saved.run.get("step"), "steps": last.get("step")}
     return {
         "Run": run | {"seconds": last.get("seconds")},
-        "Test scores": score_table(_last_object(folder and folder / "metrics.json"))[0],
+        "Test scores": score_table(_last_object(scores))[0],
         "Validation scores": score_table(saved.run.get("valid", {}))[0],
     }
 
@@ -72,7 +73,7 @@ def _last_object(path: Path | None, by_line: bool = False) -> dict[str, Any]:
     text = path.read_text("utf-8-sig", "replace")
     whole = text.split("\n")[:-1] if by_line else [text]
     try:
-        return dict(json.loads(whole[-1])) if whole else {}
+        return {**json.loads(whole[-1])} if whole else {}
     except (ValueError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged. Remove it, or resume the run.") from None
 

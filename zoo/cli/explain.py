@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from zoo import catalog
 from zoo.cli.checkpoint_commands import CHECKPOINT_HELP, MORE_FLAGS, open_with_flags
 from zoo.cli.flags import Parser
 
@@ -16,6 +17,12 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help=CHECKPOINT_HELP)
     parser.add_argument("inputs", metavar="INPUT", nargs="+", help="the files to read")
     parser.add_argument("--out", "-o", metavar="DIR", help="a new folder (default: explained)")
-    predictor, given = open_with_flags(parser, arguments, lambda entry: entry.explain_options)
+    predictor, given = open_with_flags(parser, arguments, _options_of)
     predictor.explain_files(**{"out": "explained"} | given)
     return 0
+
+
+def _options_of(entry: catalog.Entry) -> str:
+    """A model that cannot explain still takes the usual flags, so that it gets to say so."""
+    has_own = entry.explain_options != catalog.NO_OPTIONS
+    return entry.explain_options if has_own else "zoo.config:AttributionOptions"

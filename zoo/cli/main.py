@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 import zoo
 from zoo.console import printable, shell_words
 from zoo.errors import InputError, ZooError
-from zoo.launcher import is_a_later_rank
 from zoo.nvidia import explaining_a_full_gpu
 from zoo.settings import suggestion
 
@@ -117,6 +116,5 @@ def _command_line(arguments: list[str], more: Sequence[str]) -> str:
 
 
 def _fail(message: str, status: int) -> int:
-    if not is_a_later_rank():
-        print(f"error: {printable(message)}", file=sys.stderr)
+    print(f"error: {printable(message)}", file=sys.stderr)
     return status

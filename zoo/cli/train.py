@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
+
 import zoo
 from zoo import catalog
 from zoo.cli.flags import Parser
 from zoo.cli.scores import print_scores
 from zoo.config import TrainConfig
-from zoo.errors import InputError
+from zoo.errors import InputError, ZooError
 from zoo.installation import check_installation
-from zoo.launcher import is_a_later_rank
+from zoo.launcher import launched_ranks
 
 
 def run(arguments: list[str]) -> int:
+    if launched_ranks() == 1:
+        return _run(arguments)
+    from zoo.training import mpi
+
+    ranks = None
+    try:  # The ranks join first, or the others would wait for ever for one with a bad flag.
+        with mpi.joined() as ranks, contextlib.ExitStack() as stack:
+            if ranks.rank:
+                stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+            return _run(arguments)
+    except (ZooError, OSError, KeyboardInterrupt) as error:
+        if ranks and ranks.rank:  # Rank 0 has the same to say.
+            return 2 if isinstance(error, InputError) else 1
+        raise
+
+
+def _run(arguments: list[str]) -> int:
     asks_for_help = bool({"-h", "--help"} & set(arguments))
     if not asks_for_help:
         check_installation()
@@ -37,7 +57,7 @@ def run(arguments: list[str]) -> int:
     )
     given = parser.given(flags)
     result = zoo.train(model, **given)
-    if result.metrics.get("count") != 0 and not is_a_later_rank():
+    if result.metrics.get("count") != 0:
         print_scores(result.metrics, "Test scores")
     return int(result.status == "interrupted")
 

@@ -66,16 +66,15 @@ class RoundToGrid(chainer.FunctionNode):
         self.scale, self.zero = scale, zero
 
     def forward(self, inputs: Any) -> Any:
+        self.retain_inputs([0])
         xp = chainer.backend.get_array_module(*inputs)
         levels = xp.rint(inputs[0] / self.scale)
-        kept = xp.minimum(xp.maximum(levels, -self.zero), 255 - self.zero)
-        if chainer.config.enable_backprop:
-            self._passes = kept == levels
-        kept *= self.scale
-        return (kept,)
+        return (xp.minimum(xp.maximum(levels, -self.zero), 255 - self.zero) * self.scale,)
 
     def backward(self, indexes: Any, grads: Any) -> Any:
-        return (grads[0] * self._passes.astype(grads[0].dtype),)
+        middle, reach = (127.5 - self.zero) * self.scale, 128 * self.scale
+        passes = abs(self.get_retained_inputs()[0].array - middle) <= reach
+        return (grads[0] * passes.astype(grads[0].dtype),)
 
 
 class InputQuantizer(chainer.LinkHook):
@@ -85,6 +84,7 @@ class InputQuantizer(chainer.LinkHook):
 
     def __init__(self, recorder: RangeRecorder) -> None:
         self.recorder, self.records, self.rounds = recorder, False, False
+        self.has_recorded = False
 
     def forward_preprocess(self, call: Any) -> None:
         link, forward = call.link, call.link.forward
@@ -93,7 +93,8 @@ class InputQuantizer(chainer.LinkHook):
             vars(link).pop("forward", None)
             if self.records and x.size:
                 self.recorder.record(chainer.as_array(x))
-            if self.rounds:
+                self.has_recorded = True
+            if self.rounds and self.has_recorded:
                 (x,) = RoundToGrid(*self.recorder.grid()).apply((x,))
             return forward(x, *arguments, **keywords)
 
@@ -115,4 +116,5 @@ def attach(link: chainer.Link, kind: Recorder = "moving-minmax") -> dict[str, In
 def attach_saved(link: chainer.Link, arrays: Mapping[str, np.ndarray]) -> None:
     for path, hook in attach(link).items():
         if (state := arrays.get(SAVED_UNDER + path)) is not None and state[2]:
-            hook.recorder.state, hook.rounds = link.device.send(state), True
+            hook.recorder.state = link.device.send(state)
+            hook.rounds = hook.has_recorded = True

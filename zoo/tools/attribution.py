@@ -10,6 +10,7 @@ import chainer
 import chainer.functions as F
 import numpy as np
 
+from zoo.console import warn
 from zoo.device import to_host
 
 METHODS = "integrated", "gradient", "smoothgrad", "occlusion"
@@ -100,6 +101,8 @@ def _integrated(model: _Model, x: np.ndarray, change: float) -> np.ndarray:
             change
         ):
             break
+    else:
+        warn(f"Integrated gradients did not add up to the change, even at {points:,} points.")
     return total / points
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.console import counted, notice
 from zoo.datasets.output import open_results
 from zoo.tools.last_layer import LastLayer
-from zoo.tools.rows import LabelledRows, likeliest
+from zoo.tools.rows import LabelledRows, likeliest, shown
 from zoo.tools.rows_page import Card, write_page
 
 _MOST_SHOWN = 120
@@ -35,15 +35,14 @@ def write_audit(rows: LabelledRows, by: str, out: Path) -> None:
     """``audit.csv`` has every row, the most suspect first. ``audit.html`` shows the first."""
     scores, predicted = suspicion(rows, by)
     cards, guesses = [], likeliest(predicted)
+    is_trained = rows.is_trained.astype(int) if rows.is_trained.any() else [None] * len(scores)
     columns = ["rank", *rows.columns, "label", "suggested", "score", "trained_on"]
     with open_results(out / "audit.csv", columns) as table:
         for rank, row in enumerate(np.argsort(-scores, kind="stable").tolist(), 1):
             both = rows.worded(rows.labels[row]), rows.worded(guesses[row])
-            table.write(
-                [rank, *rows.names[row], *both, float(scores[row]), int(rows.is_trained[row])]
-            )
+            table.write([rank, *rows.names[row], *both, float(scores[row]), is_trained[row]])
             if rank <= _MOST_SHOWN:
-                given, guess = (own if rows.classes else f"{own:.4g}" for own in both)
+                given, guess = map(shown, both)
                 cards.append(Card(rows, row, "", f"{rank}. Labelled {given}, suggested {guess}"))
     write_page(out / "audit.html", f"Rows most likely to be mislabelled, by {by}", {"": cards})
     notice(f"Ranked {counted(len(scores), 'row')} in {out / 'audit.csv'}. See {out / 'audit.html'}")

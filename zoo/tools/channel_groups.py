@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import collections
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import chainer
 import chainer.links as L
 import numpy as np
 
+from zoo.console import listed
 from zoo.device import to_host
 from zoo.ops import use_reference
 from zoo.tools.examples import Trace
@@ -49,9 +51,16 @@ def find_groups(link: chainer.Link, run: Callable[[], Any]) -> list[Group]:
     finder = _Finder(link)
     for function, inputs in trace.calls.items():
         finder.follow(function, inputs)
+    outputs = list(outputs.values()) if isinstance(outputs, Mapping) else outputs
     for output in outputs if isinstance(outputs, list | tuple) else [outputs]:
         finder.group_of(output.node).is_fixed = True
-    return [own for own in dict.fromkeys(finder.groups.values()) if own.norms and not own.is_fixed]
+    if idle := [path for path, param in link.namedparams() if not finder.uses[param.node]]:
+        raise ValueError(f"run must use every parameter, and left out {listed(idle, 3)}.")
+    for group in (groups := dict.fromkeys(finder.groups.values())):
+        layers = [*group.writers, *group.norms, *(reader.layer for reader in group.readers)]
+        # A layer that is called twice, or whose weights serve elsewhere too, is left alone.
+        group.is_fixed |= any(finder.uses[p.node] > 1 for own in layers for p in own.params())
+    return [own for own in groups if own.norms and not own.is_fixed]
 
 
 class _Finder:
@@ -61,7 +70,8 @@ class _Finder:
             getattr(layer, name).node: layer for layer in link.links() for name in layer._params
         }
         self._readers: dict[Any, Reader] = {}
-        self._first_calls: dict[Any, Any] = {}
+        self.uses = collections.Counter[Any]()
+        self._scaled: set[Any] = set()  # What a normalisation's scale of 0 would make constant.
 
     def group_of(self, node: Any) -> Group:
         return self.groups.setdefault(node, Group(0, is_fixed=True))
@@ -70,18 +80,18 @@ class _Finder:
         name, nodes, out = type(function).__name__, function.inputs, function.outputs[0]()
         owner = self._owners.get(nodes[1]) if len(nodes) > 1 else None
         source, understood = self.group_of(nodes[0]), out is not None
-        if owner is not None and self._first_calls.setdefault(owner, function) is not function:
-            first = self._first_calls[owner]  # A layer that is used twice is left alone.
-            for node in first.inputs[0], first.outputs[0]():
-                self.group_of(node).is_fixed = True
-            understood = False
+        self.uses.update(nodes)
+        if name not in _LAYERS and self._scaled.issuperset(nodes):
+            self._scaled.add(out)
         if understood and name in _LAYERS and owner and getattr(function, "groups", 1) == 1:
             x = to_host(inputs[0])
+            source.is_fixed |= nodes[0] not in self._scaled
             means = x.mean(axis=(0, *range(2, x.ndim)))
             source.readers.append(self._readers.setdefault(out, Reader(owner, means, [])))
             self.groups[out] = Group(out.shape[1], [owner])
         elif understood and name == "FixedBatchNormalization" and _fits(owner, source):
             source.norms.append(owner)
+            self._scaled.add(out)
             if nodes[0] in self._readers:
                 self._readers[nodes[0]].norms.append(owner)
             self.groups[out] = source

@@ -16,12 +16,13 @@ from zoo.errors import InputError
 from zoo.progress import Progress
 from zoo.tools.explanations import check_folder
 from zoo.tools.last_layer import LastLayer
-from zoo.tools.rows import LabelledRows, likeliest
+from zoo.tools.rows import LabelledRows, known_rows, likeliest, shown
 from zoo.tools.rows_page import Card, write_page
 
 if TYPE_CHECKING:
     from zoo.predictor import Predictor
 
+_FAITHFUL = 0.8
 _MOST_SHOWN, _MOST_A_SIDE = 50, 10
 
 
@@ -34,12 +35,14 @@ def explain(
     others = {name: value for name, value in options.items() if name not in ours}
     check_folder(out, inputs)
     asked = model.asked_rows(inputs, others)
-    known = model.labelled_rows(chosen.data, {k: v for k, v in others.items() if k == "target"})
+    if not asked.names:
+        raise InputError(f"No input can be explained: {listed(own[-1] for own in asked.failed)}.")
+    known = known_rows(model, chosen.data, {k: v for k, v in others.items() if k == "target"})
     if chosen.label is not None and chosen.label not in known.classes:
         raise InputError(
             f"--label takes one of the classes: {listed(known.classes, 30) or 'none'}."
         )
-    rows = _training_rows(known, model)
+    rows = _training_rows(known)
     scores_for = _method(known, rows, chosen.by)
     sides = ("supports", "opposes") if known.classes else ("raises", "lowers")
     columns = [*asked.columns, "explained", "effect", "rank", "score"]
@@ -52,14 +55,14 @@ def explain(
         for at, value in enumerate(likeliest(asked.predicted)):
             label = value if chosen.label is None else known.classes.index(chosen.label)
             scores = scores_for(asked.features[at], int(label) if known.classes else 0)
-            cards = [Card(asked, at, "input", f"explained: {_shown(known.worded(label))}")]
+            cards = [Card(asked, at, "input", f"explained: {shown(known.worded(label))}")]
             for side, sign in zip(sides, (1, -1), strict=True):
                 best = np.argsort(-sign * scores, kind="stable")[: chosen.top]
                 for rank, row in enumerate(best[sign * scores[best] > 0], 1):
                     given = known.worded(known.labels[rows[row]])
                     found = side, rank, float(scores[row]), *known.names[rows[row]], given
                     table.write([*asked.names[at], known.worded(label), *found, None])
-                    text = f"{side} by {abs(scores[row]):.2g}; label: {_shown(given)}"
+                    text = f"{side} by {abs(scores[row]):.2g}; label: {shown(given)}"
                     cards += [Card(known, rows[row], side, text)] * (rank <= _MOST_A_SIDE)
             if at < _MOST_SHOWN:
                 sections[f"Input {at + 1}"] = cards
@@ -72,8 +75,8 @@ def explain(
         warn(f"Could not read {counted(len(asked.failed), 'input')}. See the end of rows.csv.")
 
 
-def _training_rows(known: LabelledRows, model: Predictor) -> np.ndarray:
-    if "trained_on_one_in" in model.checkpoint.learned or not known.is_trained.any():
+def _training_rows(known: LabelledRows) -> np.ndarray:
+    if not known.is_trained.any():
         warn("The checkpoint does not show which of these rows it was trained on, so all count.")
         return np.arange(len(known.labels))
     return np.flatnonzero(known.is_trained)
@@ -87,12 +90,8 @@ def _method(known: LabelledRows, rows: np.ndarray, by: str) -> Callable[[Any, in
     with np.errstate(all="ignore"):
         both = layer.predict(known.features[rows]), known.predicted[rows]
         likeness = np.corrcoef([own.ravel() for own in both])[0, 1]
-    notice(
+    (notice if likeness >= _FAITHFUL else warn)(
         f"Fitted the last layer again on {counted(len(rows), 'training row')}. Its predictions "
         f"correlate with the model's at {likeness:.3f}."
     )
     return lambda features, label: getattr(layer, by)(features, label) * spread
-
-
-def _shown(label: str | float) -> str:
-    return label if isinstance(label, str) else f"{label:.4g}"

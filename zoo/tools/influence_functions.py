@@ -25,6 +25,7 @@ def influence(
 
     Args:
         losses: From a batch to a Variable with each example's loss. It runs outside training mode.
+            ``F.softmax_cross_entropy`` needs ``enable_double_backprop=True``.
         batches: The training data. The result follows their order.
         test: A batch, whose losses are summed.
         weight_decay: That of training, where the gradient of the mean loss gained it times W.

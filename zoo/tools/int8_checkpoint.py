@@ -26,7 +26,7 @@ _MOST_REMEMBERED = 4096  # Hashes of training rows, which would otherwise be a t
 def calibrated_ranges(model: Predictor, data: Path | None, recorder: Recorder) -> dict[str, Any]:
     """From ``data``, or else from ``--qat``, or else from the run's validation part."""
     saved = model.checkpoint
-    ranges = {key: own for key, own in saved.learned_arrays.items() if _is_range(key)}
+    ranges = {key: own for key, own in saved.learned_arrays.items() if _is_range(key) and own[2]}
     if ranges and data is None:
         notice("Taking the ranges that training recorded.")
         return ranges
@@ -37,9 +37,10 @@ def calibrated_ranges(model: Predictor, data: Path | None, recorder: Recorder) -
     else:
         try:
             quantizer = _run_on_validation(model, recorder)
-        except InputError as error:
+        except InputError:
             warn(
-                f"Only the weights are quantised. To calibrate the layers too, give --data. {error}"
+                "The run's own data is not at hand, so only the weights are quantised. To "
+                "calibrate the layers too, give --data."
             )
             return {}
     ranges = {SAVED_UNDER + path: to_host(state) for path, state in quantizer.ranges.items()}

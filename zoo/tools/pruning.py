@@ -20,10 +20,11 @@ def prune(
     """Make a link narrower, in place. Returns each pruned layer's width before and after, by path.
 
     Channels that residual sums join go together, by the largest of their scales. What a removed
-    channel still gave, ReLU(β), moves into the next layer. Make a new optimizer afterwards.
+    channel still gave, ReLU(β), moves into the next layer, which may gain a bias for it. Make a
+    new optimizer afterwards.
 
     Args:
-        run: Calls the link on any input of the right shape, and returns its output or outputs.
+        run: Calls the link on any input of the right shape, and returns all its outputs.
         ratio: The share of channels to remove, from 0 to below 1.
         per_layer: Take that share from each layer, not from wherever the scales are smallest.
         multiple: Round widths up to a multiple of this.
@@ -69,6 +70,9 @@ def _absorb(group: Group, mask: np.ndarray) -> None:
     for reader in group.readers:
         layer, W = reader.layer, to_host(reader.layer.W)
         lost = W.reshape(*W.shape[:2], -1).sum(axis=2) @ (reader.means * ~_columns(reader, mask))
+        if layer.b is None and not reader.norms and lost.any():
+            with layer.init_scope():
+                layer.b = chainer.Parameter(layer.xp.zeros(len(W), W.dtype))
         if layer.b is not None:
             layer.b.array[...] += layer.device.send(lost)
         for norm in reader.norms if layer.b is None else ():

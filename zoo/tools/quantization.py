@@ -17,11 +17,12 @@ class Quantizer:
     """``quantizer = Quantizer(link)``, on its device. The link changes only inside the contexts.
 
     Matrices and filters get a scale for each index of their first axis. Biases and other vectors
-    stay as they are. The inputs of linear, convolutional and LSTM layers get one range each.
+    stay as they are. The inputs of linear, convolutional and LSTM layers get one range each, once
+    they have recorded one.
     """
 
     def __init__(self, link: chainer.Link, recorder: Recorder = "moving-minmax") -> None:
-        self._params = {id(param): param for param in link.params() if param.ndim > 1}.values()
+        self._link = link
         self._hooks = quantization.attach(link, recorder)
 
     @property
@@ -38,14 +39,15 @@ class Quantizer:
         """The link runs as its int8 form would. To train, put forward and backward inside this and
         ``recording``, and the update outside: the unrounded weights get the gradients.
         """
-        exact = [param.array for param in self._params]
+        params = {id(p): p for p in self._link.params(include_uninit=False) if p.ndim > 1}.values()
+        exact = [param.array for param in params]
         try:
-            for param in self._params:
+            for param in params:
                 param.array = rounded(param.array)[0]
             with self._switched_on("rounds"):
                 yield
         finally:
-            for param, array in zip(self._params, exact, strict=True):
+            for param, array in zip(params, exact, strict=True):
                 param.array = array
 
     @contextlib.contextmanager

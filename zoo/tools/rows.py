@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from zoo.errors import InputError
 from zoo.training.findings import Picture
+
+_MOST_OUTPUTS = 200_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +48,28 @@ class LabelledRows(Rows):
         return self.classes[int(value)] if self.classes else float(value)
 
     def targets(self) -> np.ndarray:
-        return np.eye(len(self.classes))[self.labels.astype(int)] if self.classes else self.labels
+        """For :class:`LastLayer`."""
+        return self.labels[:, None] == range(len(self.classes)) if self.classes else self.labels
+
+
+def shown(label: str | float) -> str:
+    return label if isinstance(label, str) else f"{label:.4g}"
+
+
+def known_rows(model: Any, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
+    """A predictor's labelled rows. If it cannot tell which it was trained on, none is marked."""
+    usual = model.config.data
+    if data is None and usual and not usual.exists():
+        raise InputError(f"The model's training data is not at {usual}. Give --data.")
+    rows: LabelledRows = model.labelled_rows(data, options)
+    if rows.predicted.size > _MOST_OUTPUTS:
+        raise InputError(
+            f"{len(rows.labels):,} rows times {len(rows.classes):,} classes is past the limit of "
+            f"{_MOST_OUTPUTS:,}. Give --data a part of them."
+        )
+    if "trained_on_one_in" in model.checkpoint.learned:
+        return dataclasses.replace(rows, is_trained=np.zeros_like(rows.is_trained))
+    return rows
 
 
 def likeliest(predicted: np.ndarray) -> np.ndarray:

@@ -36,10 +36,12 @@ class Sparsifying(Addon):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._scales = scales_of(task.link)
-        if not self._scales:
+        entries = catalog.models().values()
+        own = next(entry for entry in entries if entry.task.endswith(f":{type(task).__name__}"))
+        if not (self._scales and catalog.resolve(own.predictor).has("learned_shape")):
             raise InputError(
-                "--sparsity needs batch normalisation, which this network lacks. It prepares "
-                f"these for `zoo prune`: {', '.join(catalog.models_with('learned_shape'))}."
+                "--sparsity prepares a network for `zoo prune`, which does not suit this one. It "
+                f"suits {', '.join(catalog.models_with('learned_shape'))}."
             )
 
     def before_update(self, phase: Phase, count: Any) -> None:

@@ -14,11 +14,13 @@ from zoo import settings
 from zoo.checkpoint import Checkpoint
 from zoo.console import listed, notice
 from zoo.errors import InputError
+from zoo.ranks import Ranks
 from zoo.training.sources import start_anew
 from zoo.training.task import Task
 
 # They say how to start this invocation, not what the run is.
 _UNSAVED = ("out", "resume", "overwrite")
+_OF_A_RANK = {"device", "threads"}
 
 
 def identify(model: str, task: Task, ranks: int = 1) -> Checkpoint:
@@ -47,6 +49,23 @@ def identify(model: str, task: Task, ranks: int = 1) -> Checkpoint:
         learned_arrays=arrays,
         run={"data_sha256": task.data_hashes(), "machine": machine},
     )
+
+
+def check_ranks(identity: Checkpoint, task: Task, ranks: Ranks, is_resumed: bool) -> None:
+    """All must have the same settings and data, and a slice of the batch that is large enough."""
+    own = identity.config | {"the data": identity.run["data_sha256"]}
+    first, *others = ranks.gathered(own)
+    for rank, other in enumerate(others, 1):
+        if names := [key for key in first.keys() - _OF_A_RANK if other.get(key) != first[key]]:
+            raise InputError(f"Ranks 0 and {rank} differ in {listed(sorted(names))}.")
+    size, slice_size = task.config.batch_size, task.config.accumulate * task.smallest_slice
+    if others and size < ranks.size * slice_size:
+        flags = ["--batch-size", str(ranks.size * slice_size)]
+        raise InputError(
+            f"A batch of {size} is shared by all ranks, and is enough for "
+            f"{max(size // slice_size, 1)}. Use no more ranks{'' if is_resumed else ', or a larger batch'}.",
+            flags=() if is_resumed else flags,
+        )
 
 
 def compare_with_saved(identity: Checkpoint, last: Checkpoint) -> None:

@@ -21,22 +21,26 @@ from zoo.ranks import Item, Ranks, Result
 from zoo.training.nccl import GPUSums
 
 _SECONDS_FOR_THE_OTHERS = 5
+_joined_now: list[Ranks] = []
 
 
 @contextlib.contextmanager
 def joined() -> Iterator[Ranks]:
     """The launcher's ranks. Only the first speaks, unless another fails."""
-    if launched_ranks() == 1:
-        yield Ranks()
+    if _joined_now or launched_ranks() == 1:
+        yield _joined_now[0] if _joined_now else Ranks()
         return
-    ranks = MPIRanks()
+    _joined_now.append(ranks := MPIRanks())
     try:
         with quietly() if ranks.rank else contextlib.nullcontext():
             yield ranks
     except BaseException as error:
         ranks.leave(error)
         raise
-    ranks.leave(None)
+    else:
+        ranks.leave(None)
+    finally:
+        _joined_now.clear()
 
 
 class MPIRanks(Ranks):
@@ -101,12 +105,12 @@ class MPIRanks(Ranks):
             for array, own in zip(found, _parted(merged, found), strict=True):
                 array[...] = own
 
-    def placed(self, device: str, threads: int | None) -> tuple[Any, int | None]:
+    def placed(self, device: str) -> Any:
         """Ranks that may run on the same cores share them out. Each takes the next GPU."""
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         place = self._mpi.Get_processor_name(), cores
         sharers = self.gathered(place).count(place)
-        threads = threads or max(devices.usable_cores() // sharers, 1)
+        devices.share_cores(sharers)
         chosen = devices.select(device)
         if chosen.xp is not np:
             count = chosen.xp.cuda.runtime.getDeviceCount()
@@ -116,10 +120,11 @@ class MPIRanks(Ranks):
         if chosen.xp is not np:
             self._on_gpu = GPUSums(self, chosen, place[0])
         notice(f"Ranks: {self.size}, on {self._group.inter_size} machine(s)")
-        return chosen, threads
+        return chosen
 
     def leave(self, error: BaseException | None) -> None:
         """If all fail alike, rank 0 reports it as usual. Otherwise this rank ends the job."""
+        devices.share_cores(1)
         has_failed = error is not None and not isinstance(error, KeyboardInterrupt)
         request = self._exit.Ibarrier()
         deadline = time.monotonic() + _SECONDS_FOR_THE_OTHERS

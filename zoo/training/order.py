@@ -18,6 +18,11 @@ class Share(NamedTuple):
         """This share's rows in a batch of ``size``. Empty if the batch is too small to go round."""
         return slice(size * self.number // self.total, size * (self.number + 1) // self.total)
 
+    def within(self, outer: Share, size: int) -> slice:
+        """The same rows, counted from the start of a share that holds this one."""
+        rows, start = self.of(size), outer.of(size).start
+        return slice(rows.start - start, rows.stop - start)
+
 
 def shuffled_stream(count: int, seed: int, places: range) -> np.ndarray:
     """The examples at those places in an endless row of epochs, each in an order of its own."""

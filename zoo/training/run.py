@@ -26,7 +26,8 @@ from zoo.ranks import Ranks
 from zoo.scores import Scores, finite_scores
 from zoo.training import mpi, report, shared_folder, sources
 from zoo.training.addons import addons_of
-from zoo.training.identity import compare_with_saved, identify
+from zoo.training.identity import check_ranks, compare_with_saved, identify
+from zoo.training.order import Share
 from zoo.training.run_folder import REPORT, RunFolder
 from zoo.training.schedule import Budget
 from zoo.training.signals import deferred_stops
@@ -68,11 +69,10 @@ def train(model: str, *, config: str | os.PathLike[str] | None = None, **options
         TrainingDiverged: The loss or the weights stopped being finite.
         KeyboardInterrupt: After Ctrl-C, once the run is saved. SIGTERM too waits for that.
     """
-    entry = catalog.find(model)
-    owner = catalog.resolve(entry.config)
-    given = sources.given_settings(owner, config, options)
-    with contextlib.ExitStack() as stack:
-        ranks = stack.enter_context(mpi.joined())
+    with mpi.joined() as ranks, contextlib.ExitStack() as stack:
+        entry = catalog.find(model)
+        owner = catalog.resolve(entry.config)
+        given = sources.given_settings(owner, config, options)
         ranks.on_first(lambda: sources.with_named_data(entry.reads, owner, given))  # Downloads.
         given = sources.with_named_data(entry.reads, owner, given)
         out = given.get("out") or ranks.on_first(
@@ -84,6 +84,7 @@ def train(model: str, *, config: str | os.PathLike[str] | None = None, **options
         stack.enter_context(_training_conditions(settled, setup.device, task_class.fused))
         task = _build_task(task_class, settled, setup)
         identity, addons = identify(model, task, ranks.size), addons_of(task)
+        check_ranks(identity, task, ranks, setup.resumed is not None)
         if setup.resumed:
             compare_with_saved(identity, setup.resumed)
         if folder is None:
@@ -128,17 +129,11 @@ def _settle(
     inputs = sources.data_files(config)
     if folder:
         folder.check_spared([*inputs, *([init.path] if init and init.path else [])])
-    if ranks.size > 1 and 2 * ranks.size * config.accumulate > config.batch_size:
-        least = 2 * ranks.size * config.accumulate
-        raise InputError(
-            f"--batch-size is that of all {ranks.size} ranks together, and each slice of it needs "
-            f"2 examples. Give at least {least}.",
-            flags=["--batch-size", str(least)],
-        )
-    place, threads = ranks.placed(config.device, config.threads)
-    config, device = dataclasses.replace(config, threads=threads), devices.select(place)
+    device = devices.select(ranks.placed(config.device))
     devices.announce(device, config.threads)
-    return config, Setup(device=device, resumed=last, init=init)
+    return config, Setup(
+        device=device, resumed=last, init=init, share=Share(ranks.rank, ranks.size)
+    )
 
 
 @contextlib.contextmanager

@@ -23,6 +23,7 @@ CONFIG = "config.toml"
 RECORD = "record"  # The table of config.toml that holds facts rather than settings.
 REPORT = "report.html"
 PREVIEWS = "previews/step-{}.png"
+EVENTS = "tensorboard/events"
 _LOG, _SPLIT, _METRICS = "log.jsonl", "split.csv", "metrics.json"
 _RESULTS = (_METRICS, REPORT, "test_predictions.csv")
 _EVERYTHING = (LAST, BEST, CONFIG, _LOG, _SPLIT, *_RESULTS)
@@ -118,8 +119,9 @@ class RunFolder:
     ) -> None:
         for name in () if resuming else _EVERYTHING:
             (self.path / name).unlink(missing_ok=True)
-        for preview in () if resuming else self.path.glob(PREVIEWS.format("*")):
-            preview.unlink()
+        for pattern in () if resuming else (PREVIEWS.format("*"), f"{EVENTS}.out.tfevents.*"):
+            for old in self.path.glob(pattern):
+                old.unlink()
         if (self.path / BEST).exists():
             # After a kill, the best file may be newer than the last one's memory of it.
             try:

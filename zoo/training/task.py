@@ -46,11 +46,13 @@ class Setup:
         device: The Chainer device.
         resumed: The checkpoint being resumed. Take what was learned from it, not from the data.
         init: The checkpoint being fine-tuned. None on a resume.
+        share: This rank's part of each batch. Every share that it is asked for lies within that.
     """
 
     device: Any
     resumed: Checkpoint | None = None
     init: Checkpoint | None = None
+    share: Share = field(default_factory=Share)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +132,7 @@ class Task(abc.ABC):
         monitor: The validation score that chooses the best checkpoint.
         higher_is_better: Its direction.
         fused: Whether the heavy layers are fused ops. If not, BLAS gets the threads.
+        smallest_slice: Of a batch, for a rank. Batch normalisation may need 2.
     """
 
     link: chainer.Link
@@ -139,6 +142,7 @@ class Task(abc.ABC):
     monitor = "loss"
     higher_is_better = False
     fused = False
+    smallest_slice = 2
 
     def __init__(self, config: Any, setup: Setup) -> None:
         self.config = config

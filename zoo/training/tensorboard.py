@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import time
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from zoo.installation import needing_extra
 from zoo.training.addons import Addon
+from zoo.training.run_folder import EVENTS
 from zoo.training.task import Task
-
-_FOLDER = "tensorboard"
 
 
 class TensorBoard(Addon):
@@ -27,10 +27,11 @@ class TensorBoard(Addon):
         from tensorboardX.summary import scalar
 
         if self._writer is None:  # Older events may run past the checkpoint that is resumed.
-            (folder / _FOLDER).mkdir(exist_ok=True)
-            for old in (folder / _FOLDER).glob("events.out.tfevents.*"):
+            (folder / EVENTS).parent.mkdir(exist_ok=True)
+            for old in folder.glob(f"{EVENTS}.out.tfevents.*"):
                 old.unlink()
-            self._writer = self._open(str(folder.resolve() / _FOLDER / "events"))
+            self._writer = self._open(str(folder.resolve() / EVENTS))
+            weakref.finalize(self, self._writer.close)
             self._began = time.time() - (log[-1]["seconds"] if log else 0)
         for entry in log[self._written :]:
             when = {"step": entry["step"], "wall_time": self._began + entry["seconds"]}

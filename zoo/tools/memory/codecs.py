@@ -110,6 +110,11 @@ def _from_jpeg(piece: _Piece, out: Any) -> None:
 def _transformed(x: Any, matrix: Any) -> Any:
     """Each 8 x 8 block of (N, H, W, C), down and across."""
     _, _, width, channels = x.shape
+    if not isinstance(x, np.ndarray):  # One large product for each axis, not many small ones.
+        blocks = x.reshape(-1, BLOCK, width // BLOCK, BLOCK, channels)
+        for axis in 1, 3:
+            blocks = blocks.swapaxes(axis, 4).dot(matrix.T).swapaxes(axis, 4)
+        return blocks.reshape(x.shape)
     down = matrix @ x.reshape(-1, BLOCK, width * channels)
     return (matrix @ down.reshape(-1, BLOCK, channels)).reshape(x.shape)
 

@@ -11,6 +11,7 @@ import numpy as np
 from zoo.ops.base import FusedOp, plain
 from zoo.tools.memory.codecs import BLOCK, Coded
 from zoo.tools.memory.held import (
+    FREED,
     Held,
     Holder,
     Keeper,
@@ -29,6 +30,7 @@ _STOCK_PLACES = {
     "BatchNormalization": _INPUT,
     **dict.fromkeys(["ReLU", "LeakyReLU", "Sigmoid", "Tanh"], _OUTPUT),
 }
+_SATURATING = "Sigmoid", "Tanh"  # Their slopes hang on small differences from 1.
 _NORMALISERS = "Normalize", "BatchNormalization"
 
 
@@ -82,7 +84,8 @@ class ActivationCompression(Holder):
             method = "8 bits"
             if self.codec == "jpeg" and array.ndim == 4 and min(last.shape[1:3]) >= BLOCK:
                 is_normalised = type(function).__name__ in _NORMALISERS and place[-1] == 0
-                method = "jpeg" if is_normalised else "4 bits"
+                is_saturating = type(function).__name__ in _SATURATING
+                method = "jpeg" if is_normalised else method if is_saturating else "4 bits"
             coded = Coded(plain(last), method)
             self._known[key] = weakref.ref(owner), weakref.ref(coded)
         return Stored(coded, is_moved, memory_of(array))
@@ -104,10 +107,7 @@ class _Decoder(Keeper):
 
     def arrays(self) -> Held:
         if self.stored is None:
-            raise RuntimeError(
-                "These activations were freed in the first backward pass. To go back through one "
-                "graph twice, run its forward pass outside ActivationCompression."
-            )
+            raise RuntimeError(FREED)
         return {
             place: own.array() if isinstance(own, Stored) else own
             for place, own in self.stored.items()

@@ -14,6 +14,11 @@ from zoo.ops.base import FusedOp
 Place = tuple[Any, ...]
 Held = dict[Place, Any]
 
+FREED = (
+    "These activations were freed in the first backward pass. To go back through one graph twice, "
+    "run its forward pass without recomputation or compression."
+)
+
 
 def held_by(function: Any, inputs: Sequence[Any], outputs: Any = None) -> Held:
     """After its forward pass. ``outputs`` default to those that it has retained."""
@@ -149,7 +154,9 @@ class Holder(chainer.FunctionHook):
         self.settle()
 
     def forward_postprocess(self, function: Any, in_data: Any) -> None:
-        if chainer.config.enable_backprop and not self._is_going_back:
+        if chainer.config.enable_backprop and self._is_going_back:
+            self.visit = object()  # It has no keeper, so what it retains must stay in place.
+        elif chainer.config.enable_backprop:
             self.begin(function)
             self._latest = function, in_data
 

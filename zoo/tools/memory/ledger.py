@@ -123,8 +123,11 @@ class _Calls(chainer.LinkHook):
 def summary(link: chainer.Link, run: Callable[[], Any]) -> str:
     """A table of each layer's output shape, parameters, and bytes saved for the backward pass.
 
-    ``run`` calls the link once. That is in training mode, but the link is left as it was.
+    ``run`` calls the link once. That is in training mode, but its weights and statistics stay.
     """
+    if any(param.array is None for param in link.params()):
+        with chainer.using_config("train", False):
+            run()
     before, ledger = link_arrays(link), Ledger({"": link})
     try:
         with chainer.using_config("train", True), chainer.force_backprop_mode(), ledger.watching():

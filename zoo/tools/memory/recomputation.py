@@ -10,13 +10,16 @@ import bisect
 import collections
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import chainer
+import numpy as np
 
+from zoo.links.quantization import RoundToGrid
 from zoo.ops.base import FusedOp
-from zoo.tools.memory.held import Held, Holder, Keeper, held_by, keeper_of, memories
+from zoo.tools.memory.held import FREED, Held, Holder, Keeper, held_by, keeper_of, memories
+from zoo.tools.memory.segments import Plan, Segment, Source
 
 _STOCK = "chainer.functions."
 _REPEATABLE = (
@@ -24,16 +27,16 @@ _REPEATABLE = (
     *("normalization.batch_normalization", "normalization.group_", "normalization.l"),
     *("rnn.lstm", "rnn.slstm", "rnn.tree_lstm"),
 )
+_SAMPLED = 61
 _RANDOM = ("activation.rrelu",)
-
-Source = tuple[int, int]  # A step's number, and which of its outputs.
 
 
 class Recomputation(Holder):
     """``with Recomputation(): loss = model(x)``, and then ``loss.backward()`` as usual.
 
     The gradients are the same, bit for bit. Only Chainer's functions and ours are run again: any
-    other keeps its arrays. Do not change the inputs or the weights before the backward pass.
+    other keeps its arrays. Writing into an array that a function has read or made, before the
+    backward pass, would make them wrong. It is an error where a sample of the array shows it.
     """
 
     def __init__(self) -> None:
@@ -78,26 +81,14 @@ class _Step:
     outside: dict[int, Any]  # The inputs that have no source on this tape.
     held: Held | None
     weight: int
-
-
-@dataclass
-class _Segment:
-    """The steps from ``first`` to the next segment's, and what they take from earlier ones."""
-
-    first: int
-    weight: int
-    inputs: dict[Source, Any] = field(default_factory=dict)
+    samples: list[bytes]  # Of its inputs.
 
 
 class _Tape:
-    """The length of a pass is not known ahead. So each step starts a segment, and neighbours merge
-    for as long as the segments' inputs outweigh the largest segment. Both then grow as √n.
-    """
-
     def __init__(self) -> None:
         self.steps: list[_Step] = []
         self.is_closed = False
-        self._segments: list[_Segment] = []
+        self._plan = Plan()
         self._undropped = collections.deque[int]()
         self._undropped_weight = 0
 
@@ -106,16 +97,15 @@ class _Tape:
         sources = [self._source_of(node) for node in function.inputs] if twin else []
         outside = {at: inputs[at] for at, source in enumerate(sources) if source is None}
         weight = sum(size for _, size in memories(held.values()) - memories(outside.values()))
-        self.steps.append(_Step(twin, sources, outside, held, weight))
+        self.steps.append(_Step(twin, sources, outside, held, weight, [*map(_sample, inputs)]))
         if twin is None:
             return
         own = {source: array for source, array in zip(sources, inputs, strict=True) if source}
-        self._segments.append(_Segment(number, weight, own))
-        largest = self._merge()
+        room = self._plan.add(Segment(number, weight, own))
         # The latest steps keep their arrays, as they would be the first to be rebuilt.
         self._undropped.append(number)
         self._undropped_weight += weight
-        while self._undropped_weight > largest:
+        while self._undropped_weight > room:
             oldest = self.steps[self._undropped.popleft()]
             oldest.held = None
             self._undropped_weight -= oldest.weight
@@ -123,12 +113,9 @@ class _Tape:
     def arrays(self, number: int) -> Held:
         self.is_closed = True
         if self.steps[number].held is None and self.steps[number].twin:
-            self._rebuild(bisect.bisect(self._segments, number, key=lambda own: own.first) - 1)
+            self._rebuild(bisect.bisect(self._plan.segments, number, key=lambda own: own.first) - 1)
         if (held := self.steps[number].held) is None:
-            raise RuntimeError(
-                "These activations were freed in the first backward pass. To go back through one "
-                "graph twice, run its forward pass outside Recomputation."
-            )
+            raise RuntimeError(FREED)
         return held
 
     def _source_of(self, node: Any) -> Source | None:
@@ -137,28 +124,8 @@ class _Tape:
             return None
         return keeper.number, [output() for output in node.creator_node.outputs].index(node)
 
-    def _merge(self) -> int:
-        """Returns the weight of the largest segment."""
-        segments = self._segments
-        while True:
-            largest = max(segment.weight for segment in segments)
-            kept = {key: own.nbytes for segment in segments for key, own in segment.inputs.items()}
-            if len(segments) == 1 or sum(kept.values()) <= largest:
-                return largest
-            at = min(range(1, len(segments)), key=self._cost_of_merging)
-            before, after = segments[at - 1], segments.pop(at)
-            before.weight += after.weight
-            before.inputs |= {
-                key: own for key, own in after.inputs.items() if key[0] < before.first
-            }
-
-    def _cost_of_merging(self, at: int) -> float:
-        before, after = self._segments[at - 1 : at + 1]
-        freed = sum(own.nbytes for key, own in after.inputs.items() if key[0] >= before.first)
-        return (before.weight + after.weight + 1) / (freed + 1) ** 0.5
-
     def _rebuild(self, at: int) -> None:
-        segment, following = self._segments[at], self._segments[at + 1 : at + 2]
+        segment, following = self._plan.segments[at], self._plan.segments[at + 1 : at + 2]
         end = following[0].first if following else len(self.steps)
         end = min(end, self._undropped[0]) if self._undropped else end
         steps = {n: self.steps[n] for n in range(segment.first, end) if self.steps[n].twin}
@@ -170,6 +137,11 @@ class _Tape:
                     values[source] if source else step.outside[index]
                     for index, source in enumerate(step.sources)
                 )
+                if step.samples != [*map(_sample, inputs)]:
+                    raise RuntimeError(
+                        f"An input of {step.twin.label} was changed by hand, which Recomputation "
+                        "cannot repeat. Use Chainer's functions for that, or a new Variable."
+                    )
                 with chainer.using_device(chainer.backend.get_device_from_array(*inputs)):
                     outputs = step.twin.forward(inputs)
                 step.held, step.twin, step.outside = held_by(step.twin, inputs, outputs), None, {}
@@ -178,11 +150,18 @@ class _Tape:
                 values = {source: array for source, array in values.items() if uses[source] > 0}
 
 
+def _sample(array: Any) -> bytes:
+    """Not on a GPU, where it would stall the stream."""
+    if not isinstance(array, np.ndarray):
+        return b""
+    return array.flat[:: array.size // _SAMPLED | 1].tobytes()
+
+
 def _twin_of(function: Any) -> Any:
     module = type(function).__module__
     name = module.removeprefix(_STOCK)
     is_repeatable = name != module and name.startswith(_REPEATABLE) and name not in _RANDOM
-    if not (is_repeatable or isinstance(function, FusedOp)):
+    if not (is_repeatable or isinstance(function, FusedOp | RoundToGrid)):
         return None
     twin = copy.copy(function)
     twin.inputs = twin.outputs = twin._local_function_hooks = twin._retained_output_data = None

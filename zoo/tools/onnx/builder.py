@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import defs, helper, numpy_helper
 
 from zoo.errors import InputError
 from zoo.tools.examples import Example, Trace
@@ -38,7 +38,7 @@ class Recording:
 class Call:
     """One function, as each recording has it. ``call[i]`` names input i in the graph."""
 
-    graph: Graph
+    graph: Builder
     op: Any
     twin: Any
 
@@ -69,7 +69,7 @@ class Call:
         return self.op, self.twin
 
 
-class Graph:
+class Builder:
     """``graph.Add(a, b, attribute=1)`` adds a node. An input that is not a name is a constant."""
 
     def __init__(self, recordings: Sequence[Recording], is_int8: bool = False) -> None:
@@ -85,6 +85,9 @@ class Graph:
             self._note(name, first.inputs[name].shape, second.inputs[name].shape)
 
     def __getattr__(self, kind: str) -> Callable[..., Any]:
+        if not defs.has(kind):
+            raise AttributeError(kind)
+
         def add(*inputs: Any, outputs: int = 0, **attributes: Any) -> Any:
             names = [own if isinstance(own, str) else self.constant(own) for own in inputs]
             made = [self.new_name(kind) for _ in range(outputs or 1)]
@@ -93,7 +96,7 @@ class Graph:
 
         return add
 
-    def follow(self, table: Mapping[str, Callable[[Graph, Call], Any]]) -> None:
+    def follow(self, table: Mapping[str, Callable[[Builder, Call], Any]]) -> None:
         """Functions of constants alone are left out: their results become constants."""
         first, second = self.recordings
         if [type(own) for own in first.calls] != [type(own) for own in second.calls]:

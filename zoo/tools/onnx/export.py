@@ -15,7 +15,7 @@ import zoo
 from zoo.errors import ZooError
 from zoo.predictor import Predictor
 from zoo.tools.onnx import fused, sequences, stock
-from zoo.tools.onnx.builder import Graph, Recording
+from zoo.tools.onnx.builder import Builder, Recording
 
 OPSET, _IR_VERSION = 17, 8
 _RECORDED, _CHECKED = ((3, 20), (7, 44)), (2, 29)  # Batch sizes and lengths.
@@ -54,7 +54,7 @@ def to_onnx(model: Predictor) -> tuple[bytes, float]:
 
 
 def _graph(recordings: Sequence[Recording], is_int8: bool, title: str) -> Any:
-    graph, (first, second) = Graph(recordings, is_int8), recordings
+    graph, (first, second) = Builder(recordings, is_int8), recordings
     graph.follow(stock.FORMS | fused.FORMS | sequences.FORMS)
     for name, output in first.outputs.items():
         graph.nodes.append(helper.make_node("Identity", [graph.names[output.node]], [name]))

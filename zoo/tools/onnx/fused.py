@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from zoo.tools.onnx.builder import Call, Graph
+from zoo.tools.onnx.builder import Builder, Call
 from zoo.tools.onnx.stock import Form, linear, max_pooling
 
 
-def _ending(g: Graph, nonlinearity: Any, y: str, *residual: str) -> Any:
+def _ending(g: Builder, nonlinearity: Any, y: str, *residual: str) -> Any:
     y = g.Add(y, *residual) if residual else y
     if nonlinearity.is_tanh:
         return g.Tanh(y)
@@ -21,7 +21,7 @@ def _ending(g: Graph, nonlinearity: Any, y: str, *residual: str) -> Any:
     return g.LeakyRelu(y, alpha=nonlinearity.slope) if nonlinearity.slope else g.Relu(y)
 
 
-def _convolve(g: Graph, c: Call) -> Any:
+def _convolve(g: Builder, c: Call) -> Any:
     window, names, count = c.op.window, c.names, 2 + c.op.has_bias
     _, stride, pad, dilate = window
     how = {"strides": stride, "pads": [*pad] * 2, "dilations": dilate}
@@ -33,7 +33,7 @@ def _convolve(g: Graph, c: Call) -> Any:
     return _ending(g, c.op.nonlinearity, y, *names[count:])
 
 
-def _normalize(g: Graph, c: Call) -> Any:
+def _normalize(g: Builder, c: Call) -> Any:
     (x, gamma, beta, *residual), (mean, var, eps, decay) = c.names, c.op.statistics
     places = list(range(2, len(c.shape(0))))
     is_shared = len(c.shape(1)) == len(c.shape(2)) == 1
@@ -52,7 +52,7 @@ def _normalize(g: Graph, c: Call) -> Any:
     return _ending(g, c.op.nonlinearity, g.Add(g.Mul(y, gamma), beta), *residual)
 
 
-def _sum_windows(g: Graph, c: Call) -> Any:
+def _sum_windows(g: Builder, c: Call) -> Any:
     size, stride, pad, _ = c.op.window
     if size != c.twin.window.size:
         return g.GlobalAveragePool(c[0])
@@ -62,7 +62,7 @@ def _sum_windows(g: Graph, c: Call) -> Any:
     return mean if math.isclose(scale := c.op.scale * math.prod(size), 1) else g.Mul(mean, scale)
 
 
-def _enlarge(g: Graph, c: Call) -> Any:
+def _enlarge(g: Builder, c: Call) -> Any:
     how = {
         "mode": "nearest",
         "nearest_mode": "floor",
@@ -71,19 +71,19 @@ def _enlarge(g: Graph, c: Call) -> Any:
     return g.Resize(c[0], "", np.array([1, 1, *c.op.window.size], np.float32), **how)
 
 
-def _affine(g: Graph, c: Call) -> Any:
+def _affine(g: Builder, c: Call) -> Any:
     y = linear(g, *c.names)
     return g.Relu(y) if c.op.relu else y
 
 
-def _embed(g: Graph, c: Call) -> Any:
+def _embed(g: Builder, c: Call) -> Any:
     rows = g.Gather(c[0], c.attribute(lambda op: op.ids))
     source = g.recordings[0].input_named(c.op.ids)
     is_single = source and g.recordings[0].example.inputs[source].ndim < c.op.ids.ndim
     return rows if is_single else g.ReduceSum(rows, [-2], keepdims=0)
 
 
-def _band_grid(g: Graph, c: Call) -> Any:
+def _band_grid(g: Builder, c: Call) -> Any:
     knots, down = c[0], np.linspace(-1, 1, c.op.height)[:, None]
     width = g.Mul(g.Sub(g.Shape(knots, start=2), [1]), [c.op.spacing])
     sizes = g.Concat(g.Shape(knots, end=2), [1], width, axis=0)
@@ -98,12 +98,12 @@ def _band_grid(g: Graph, c: Call) -> Any:
     return g.Concat(x, g.Add(middle, g.Mul(half, down)), axis=1)
 
 
-def _winners(g: Graph, c: Call) -> Any:
+def _winners(g: Builder, c: Call) -> Any:
     best = g.Hardmax(g.Add(c[0], c.array(1)[:, None, None]), axis=1)
     return g.Mul(best, g.Cast(g.Greater(c[0], c.op.faintest), to=TensorProto.FLOAT))
 
 
-def _round(g: Graph, c: Call) -> Any:
+def _round(g: Builder, c: Call) -> Any:
     grid = np.float32(c.op.scale), np.uint8(c.op.zero)
     return g.DequantizeLinear(g.QuantizeLinear(c[0], *grid), *grid)
 

@@ -8,14 +8,14 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from zoo.errors import InputError
-from zoo.tools.onnx.builder import Call, Graph
+from zoo.tools.onnx.builder import Builder, Call
 from zoo.tools.onnx.stock import Form, linear
 
 _ONNX_GATES = [0, 3, 1, 2]  # Input, output, forget, candidate.
 _FLOAT, _LONG = TensorProto.FLOAT, TensorProto.INT64
 
 
-def _lstm(g: Graph, c: Call) -> Any:
+def _lstm(g: Builder, c: Call) -> Any:
     if c.op.lengths is not None:
         raise InputError("It cannot be exported: its LSTM is given lengths.")
     directions, _, size = c.array(1).shape
@@ -39,7 +39,7 @@ def _lstm(g: Graph, c: Call) -> Any:
     return [g.Reshape(g.Transpose(y, perm=[2, 0, 1, 3]), [0, 0, directions * size]), *state]
 
 
-def _text_convolution(g: Graph, c: Call) -> Any:
+def _text_convolution(g: Builder, c: Call) -> Any:
     places = c.attribute(lambda op: op.places)
     is_token = g.Unsqueeze(g.Cast(g.GreaterOrEqual(places, np.int32(0)), to=_FLOAT), [1])
     texts = g.Mul(g.Transpose(g.Gather(c[0], places), perm=[0, 2, 1]), is_token)
@@ -52,7 +52,7 @@ def _text_convolution(g: Graph, c: Call) -> Any:
     return g.Concat(*pooled, axis=1)
 
 
-def _tree_lstm(g: Graph, c: Call) -> Any:
+def _tree_lstm(g: Builder, c: Call) -> Any:
     """All nodes are updated together until none changes, so they may come in any order."""
     words, children, offsets = (
         g.Cast(c.attribute(lambda op, name=name: getattr(op.batch, name)), to=_LONG)  # type: ignore[misc]

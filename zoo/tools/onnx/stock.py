@@ -9,9 +9,9 @@ import numpy as np
 from onnx import TensorProto
 
 from zoo.errors import InputError
-from zoo.tools.onnx.builder import Call, Graph
+from zoo.tools.onnx.builder import Builder, Call
 
-Form = Callable[[Graph, Call], Any]
+Form = Callable[[Builder, Call], Any]
 
 _END = 2**62
 
@@ -25,7 +25,7 @@ def with_constant(kind: str, order: int = 1) -> Form:
 
 
 def reduction(kind: str) -> Form:
-    def form(g: Graph, c: Call) -> Any:
+    def form(g: Builder, c: Call) -> Any:
         axes = list(range(len(c.shape(0))) if c.op.axis is None else c.op.axis)
         if kind == "ReduceSum":
             return g.ReduceSum(c[0], axes, keepdims=int(c.op.keepdims))
@@ -34,17 +34,17 @@ def reduction(kind: str) -> Form:
     return form
 
 
-def linear(g: Graph, x: str, W: str, b: str = "") -> Any:
+def linear(g: Builder, x: str, W: str, b: str = "") -> Any:
     return g.Gemm(x, W, *[b] * bool(b), transB=1)
 
 
-def _swapaxes(g: Graph, c: Call) -> Any:
+def _swapaxes(g: Builder, c: Call) -> Any:
     order = list(range(len(c.shape(0))))
     order[c.op.axis1], order[c.op.axis2] = order[c.op.axis2], order[c.op.axis1]
     return g.Transpose(c[0], perm=order)
 
 
-def _matmul(g: Graph, c: Call) -> Any:
+def _matmul(g: Builder, c: Call) -> Any:
     def operand(index: int, is_transposed: bool) -> Any:
         *batch, rows, columns = range(len(c.shape(index)))
         return g.Transpose(c[index], perm=[*batch, columns, rows]) if is_transposed else c[index]
@@ -52,7 +52,7 @@ def _matmul(g: Graph, c: Call) -> Any:
     return g.MatMul(operand(0, c.op.transa), operand(1, c.op.transb))
 
 
-def _get_item(g: Graph, c: Call) -> Any:
+def _get_item(g: Builder, c: Call) -> Any:
     keys, name, axis = list(c.op.slices), c[0], 0
     if not all(key is None or key is ... or isinstance(key, int | slice) for key in keys):
         raise InputError("It cannot be exported: it indexes by an array.")
@@ -72,20 +72,20 @@ def _get_item(g: Graph, c: Call) -> Any:
     return name
 
 
-def _split(g: Graph, c: Call) -> Any:
+def _split(g: Builder, c: Call) -> Any:
     count, size = len(c.op.outputs), c.shape(0)[c.op.axis][0]
     sizes = [] if c.op.indices is None else [np.diff([0, *c.op.indices, size])]
     return g.Split(c[0], *sizes, axis=c.op.axis, outputs=count)
 
 
-def _pad(g: Graph, c: Call) -> Any:
+def _pad(g: Builder, c: Call) -> Any:
     if c.op.mode != "constant":
         raise InputError(f"It cannot be exported: it pads by {c.op.mode}.")
     margins = np.broadcast_to(c.op.pad_width, (len(c.shape(0)), 2)).T.astype(np.int64).ravel()
     return g.Pad(c[0], margins, np.float32(c.op.keywords.get("constant_values", 0)))
 
 
-def _convolution(g: Graph, c: Call) -> Any:
+def _convolution(g: Builder, c: Call) -> Any:
     op = c.op
     return g.Conv(
         *c.names, strides=[op.sy, op.sx], pads=[op.ph, op.pw] * 2, dilations=[op.dy, op.dx],
@@ -93,7 +93,7 @@ def _convolution(g: Graph, c: Call) -> Any:
     )  # fmt: skip
 
 
-def _average_pooling(g: Graph, c: Call) -> Any:
+def _average_pooling(g: Builder, c: Call) -> Any:
     op = c.op
     return g.AveragePool(
         c[0], kernel_shape=[op.kh, op.kw], strides=[op.sy, op.sx], pads=[op.ph, op.pw] * 2,
@@ -101,7 +101,7 @@ def _average_pooling(g: Graph, c: Call) -> Any:
     )  # fmt: skip
 
 
-def max_pooling(g: Graph, x: str, window: Any, cover_all: bool) -> Any:
+def max_pooling(g: Builder, x: str, window: Any, cover_all: bool) -> Any:
     size, stride, pad = window
     return g.MaxPool(
         x, kernel_shape=size, strides=stride, pads=[*pad] * 2, ceil_mode=int(cover_all)
