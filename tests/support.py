@@ -28,7 +28,7 @@ _TINY_GAN = {"width": 2, "d_width": 2, "most_width": 8, "features": "pixels", "c
 _TINY_GRAPH = {"hidden_size": 16, "layers": 2, "dropout": 0, "lr": 0.02, "forest": False}
 # Settings that make a model quick to test, and still able to overfit a batch.
 TINY = {
-    **dict.fromkeys(["dmpnn", "gin", "mpnn"], _TINY_GRAPH),
+    **dict.fromkeys(["ggnn", "dmpnn", "gin", "mpnn"], _TINY_GRAPH),
     "text-cnn": {"embedding_size": 16, "filters": 16, "widths": (2, 3), "lr": 0.03, "dropout": 0.1},
     "tree-lstm": {"embedding_size": 16, "hidden_size": 16, "lr": 0.03, "dropout": 0.1},
     "lstm-lm": {

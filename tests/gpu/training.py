@@ -18,7 +18,7 @@ from zoo.training.optimizer import Optimizer
 from zoo.training.trainer import Trainer
 
 STEPS = 3
-SMALL = {"ggnn": {"hidden_size": 12, "readout_size": 8}} | TINY
+SMALL = TINY | {"ggnn": {"hidden_size": 12, "readout_size": 8, "forest": False}}
 
 
 @dataclass

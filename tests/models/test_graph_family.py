@@ -144,12 +144,12 @@ def test_similarity_is_rdkit_s_to_the_nearest_training_molecule(trained):
 def test_intervals_cover_as_promised_and_widen_away_from_the_training_set(coverage):
     outputs = Outputs([{"name": "y", "classes": [], "mean": 5, "std": 2}])
     fitted, asked = (
-        intervals.Guess(rng.normal(size=(3, 4000, 1)), rng.random(4000)) for _ in range(2)
+        intervals.Guess(rng.normal(size=(3, 4000, 1)), rng.random(4000), 3) for _ in range(2)
     )
     truth, later = (
         5 + 2 * (own.raw.mean(0) + rng.standard_t(3, (4000, 1))) for own in (fitted, asked)
     )
-    learned = intervals.calibrate(outputs, fitted, truth, np.zeros(truth.shape))
+    learned = intervals.calibrate(outputs, fitted, truth, np.zeros(truth.shape), np.zeros(4000))
     low, high = intervals.Intervals(outputs, learned, coverage)(outputs.heads[0], asked)
     assert ((low <= later[:, 0]) & (later[:, 0] <= high)).mean() == pytest.approx(
         coverage, abs=0.025
@@ -162,9 +162,9 @@ def test_a_probability_s_interval_corrects_an_overconfident_model():
     logits = rng.normal(0, 6, (1, 5000, 1))
     truth = rng.random((5000, 1)) < 1 / (1 + np.exp(-logits[0] / 4))
     learned = intervals.calibrate(
-        outputs, intervals.Guess(logits, np.ones(5000)), truth * 1.0, 0 * truth
+        outputs, intervals.Guess(logits, np.ones(5000), 1), truth * 1.0, 0 * truth, np.zeros(5000)
     )
-    asked = intervals.Guess(np.array([[[4.0], [-99], [99]]]), np.ones(3))
+    asked = intervals.Guess(np.array([[[4.0], [-99], [99]]]), np.ones(3), 1)
     low, high = intervals.Intervals(outputs, learned, 0.9)(outputs.heads[0], asked)
     assert 0.65 < low[0] < high[0] < 0.82
     assert (low[1], high[2]) == (0, 1)
@@ -367,6 +367,8 @@ def test_what_cannot_be_imported_is_named(cli):
     assert "Give --layers" in cli("import", PEERS / "chemistry-tied.npz", status=2).err
     assert "never loaded" in cli("import", "regressor.pkl", status=2).err
     np.savez("other.npz", W=np.ones(3))
+    assert "no model that we know" in cli("import", "other.npz", status=2).err
+    np.savez("other.npz", **{"W_z/W": np.ones(1)})
     assert "is not a GGNN" in cli("import", "other.npz", status=2).err
     assert "does not apply" in cli("import", "other.npz", "--hop", 4, status=2).err
 

@@ -71,8 +71,8 @@ def test_channels_that_bypass_their_scale_or_share_weights_stay():
     link = own_network()
     first, norm, relu, *rest = link
     rest = chainer.Sequential(*rest)
-    assert prune(link, lambda: rest(relu(norm(h := first(X))) + h), 0.5).keys() == {"/2"}
-    assert prune(link, lambda: link(X) + F.sum(first.W), 0.5).keys() == {"/2"}
+    assert prune(link, lambda: rest(relu(norm(h := first(X))) + h), 0.5).keys() == {"/3"}
+    assert prune(link, lambda: link(X) + F.sum(first.W), 0.5).keys() == {"/3"}
     with pytest.raises(ValueError, match="left out"):
         prune(link, lambda: first(X), 0.5)
 

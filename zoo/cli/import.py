@@ -56,5 +56,5 @@ def _kind_of(sources: list[Path]) -> str:
             return kind
     raise InputError(
         f"{sources[0]} is no model that we know: it holds {listed(names, 5)}. We read the NPZ "
-        f"files of {', '.join(catalog.NPZ_KINDS.values())} (its generator, for a GAN)."
+        f"files of {', '.join(catalog.NPZ_KINDS.values())} (of a GAN, its generator)."
     )

@@ -61,9 +61,10 @@ def check_ranks(identity: Checkpoint, task: Task, ranks: Ranks, is_resumed: bool
     size, slice_size = task.config.batch_size, task.config.accumulate * task.smallest_slice
     if others and size < ranks.size * slice_size:
         flags = ["--batch-size", str(ranks.size * slice_size)]
+        mend = "Use no more ranks" + ("" if is_resumed else ", or a larger batch")
         raise InputError(
             f"A batch of {size} is shared by all ranks, and is enough for "
-            f"{max(size // slice_size, 1)}. Use no more ranks{'' if is_resumed else ', or a larger batch'}.",
+            f"{max(size // slice_size, 1)}. {mend}.",
             flags=() if is_resumed else flags,
         )
 

@@ -53,6 +53,7 @@ class _Piece(NamedTuple):
     mask: Any
     scale: Any
     centre: Any = None
+    large: Any = None  # The cosines' weights that 4 bits cannot hold.
 
 
 def _as_fixed(x: Any, levels: int) -> _Piece:
@@ -63,8 +64,7 @@ def _as_fixed(x: Any, levels: int) -> _Piece:
     scale = xp.maximum(high, _TINY) / np.float32(levels - 0.01)
     values, mask = _squeezed(xp.ceil(lines / _along(scale, lines)).astype(np.uint8))
     if levels == 15:
-        values = xp.append(values, values[: len(values) % 2])
-        values = (values[::2] | values[1::2] << 4)[:, None]  # Its second axis marks it as packed.
+        values = _paired(values)
     return _Piece(values, mask, scale)
 
 
@@ -73,9 +73,7 @@ def _from_fixed(piece: _Piece, out: Any) -> None:
     if piece.mask is None:
         xp.add(piece.values, np.float32(0.5), out=lines)
     else:
-        values = piece.values
-        if values.ndim == 2:
-            values = xp.concatenate([values & 15, values >> 4], axis=1).ravel()
+        values = _unpaired(piece.values) if piece.values.ndim == 2 else piece.values
         lines[...] = _expanded(values, piece.mask, lines.shape)
         lines -= np.float32(0.5)
         xp.maximum(lines, 0, out=lines)
@@ -93,13 +91,18 @@ def _as_jpeg(x: Any) -> _Piece:
     waves = _transformed(scaled, xp.asarray(_cosines())).reshape(-1, BLOCK, *scaled.shape[2:])
     waves /= xp.asarray(_steps(*scaled.shape[2:]))
     values, mask = _squeezed(xp.rint(waves, out=waves).astype(np.int8).view(np.uint8))
-    return _Piece(values, mask, scale, centre)
+    shifted = values + np.uint8(8)  # -7 to 7 become 1 to 15, and 0 stands for any other.
+    is_small = shifted - np.uint8(1) < 15
+    return _Piece(_paired(shifted * is_small), mask, scale, centre, values[~is_small])
 
 
 def _from_jpeg(piece: _Piece, out: Any) -> None:
     xp, (count, height, width, channels) = chainer.backend.get_array_module(out), out.shape
     shape = count, height + -height % BLOCK, width + -width % BLOCK, channels
-    codes = _expanded(piece.values, piece.mask, shape).view(np.int8)
+    shifted = _unpaired(piece.values)
+    values = shifted - np.uint8(8)
+    values[xp.flatnonzero(shifted == 0)[: len(piece.large)]] = piece.large
+    codes = _expanded(values, piece.mask, shape).view(np.int8)
     waves = codes.reshape(-1, BLOCK, *shape[2:]) * xp.asarray(_steps(*shape[2:]))
     out[...] = _transformed(waves.reshape(shape), xp.asarray(_cosines().T))[:, :height, :width]
     lines = _as_lines(out)
@@ -147,6 +150,18 @@ def _lines(x: Any) -> tuple[Any, Any, Any]:
 def _along(by_channel: Any, lines: Any) -> Any:
     xp = chainer.backend.get_array_module(lines)
     return xp.tile(by_channel, lines.shape[1] // len(by_channel))
+
+
+def _paired(values: Any) -> Any:
+    """Two numbers below 16 in each byte, as a column."""
+    xp = chainer.backend.get_array_module(values)
+    values = xp.append(values, values[: len(values) % 2])
+    return (values[::2] | values[1::2] << 4)[:, None]
+
+
+def _unpaired(pairs: Any) -> Any:
+    wide = pairs.ravel().astype(np.uint16)
+    return (wide & 15 | wide >> 4 << 8).view(np.uint8)
 
 
 def _squeezed(codes: Any) -> tuple[Any, Any]:
