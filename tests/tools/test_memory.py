@@ -9,7 +9,7 @@ import chainer.functions as F
 import chainer.links as L
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import TINY
 
@@ -149,6 +149,8 @@ def test_compression_saves_memory_and_keeps_the_gradients_close(codec, error, sa
     st.sampled_from(["8 bits", "4 bits", "jpeg"]),
     st.booleans(),
 )
+@example((9, 33, 32, 31), "jpeg", False)
+@example((9, 33, 32, 31), "4 bits", True)
 def test_codes_stay_near_each_channel_s_own_range(shape, method, is_relu):
     rng = np.random.default_rng(shape)
     x = rng.standard_normal(shape, np.float32) * 10 ** rng.integers(-6, 6, shape[-1]).astype("f")

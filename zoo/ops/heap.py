@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import platform
+from typing import Any
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 _MOST_KEPT = 256 * 2**20
@@ -20,3 +21,14 @@ def keep_freed_memory() -> None:
         set_option = ctypes.CDLL(None).mallopt
         set_option(_MMAP_THRESHOLD, _LARGEST_ON_THE_HEAP)
         set_option(_TRIM_THRESHOLD, _MOST_KEPT)
+
+
+def return_freed_memory() -> None:
+    """For when memory matters more than time: holes in glibc's heap stop counting as ours."""
+    if trim := _trimmer():
+        trim(0)
+
+
+@functools.cache
+def _trimmer() -> Any:
+    return ctypes.CDLL(None).malloc_trim if platform.libc_ver()[0] == "glibc" else None

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from zoo.ops.base import FusedOp, plain
+from zoo.ops.heap import return_freed_memory
 from zoo.tools.memory.codecs import BLOCK, Coded
 from zoo.tools.memory.held import (
     FREED,
@@ -23,6 +24,7 @@ from zoo.tools.memory.held import (
 )
 
 _FEWEST = 4096  # Numbers in an array that is worth the trouble.
+_LARGE = 2**22  # Bytes.
 _INPUT, _OUTPUT = ("input", 0), ("output", 0)
 _STOCK_PLACES = {
     **dict.fromkeys(["Convolution2DFunction", "Deconvolution2DFunction"], _INPUT),
@@ -108,6 +110,8 @@ class _Decoder(Keeper):
     def arrays(self) -> Held:
         if self.stored is None:
             raise RuntimeError(FREED)
+        if any(own.memory[1] >= _LARGE for own in self.stored.values() if isinstance(own, Stored)):
+            return_freed_memory()  # Small codes split the blocks that large arrays leave.
         return {
             place: own.array() if isinstance(own, Stored) else own
             for place, own in self.stored.items()
