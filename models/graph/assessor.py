@@ -57,8 +57,8 @@ class Assessor:
             notes[row].append(f"no value for {self._extra_names[column]}")
         low, high = self._learned.get("extra_range", (-np.inf, np.inf))
         for row, column in np.argwhere((extras < low) | (extras > high)):
-            ends = f"{low[column]:g} to {high[column]:g}"
-            notes[row].append(f"{self._extra_names[column]} outside {ends}")
+            span = f"{low[column]:g} to {high[column]:g}"
+            notes[row].append(f"{self._extra_names[column]} outside {span}")
         flags = ["; ".join(own) or None for own in notes]
         return [*found, ("similarity", guess.similarity.tolist()), ("unseen", flags)]
 

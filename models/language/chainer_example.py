@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def convert(sources: Sequence[Path], options: ImportOptions) -> Checkpoint:
     )
     coding = coding_to_save(Tokenizer("word", spaced=True), vocabulary)
     arrays = {"vocabulary": coding.pop("vocabulary"), "trained_on": np.empty(0, np.uint64)}
-    learned = dict(coding, test_spans=[])
+    learned: dict[str, Any] = dict(coding, test_spans=[])
     saved = Checkpoint("lstm-lm", settings.to_plain(config), weights, learned, arrays, path=path)
     saved.load_into(build_network(config, len(vocabulary)))
     return saved
