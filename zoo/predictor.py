@@ -152,9 +152,16 @@ def open_predictor(saved: Checkpoint, device: Any, threads: int | None) -> Predi
     threads = settings.build(MachineConfig, {"threads": threads}).threads
     entry = entry_of(saved)
     config = saved_config(saved)
-    predictor: Predictor = catalog.resolve(entry.predictor)(
-        saved, config, devices.select(device), threads
-    )
+    predictor_class, device = catalog.resolve(entry.predictor), devices.select(device)
+    try:
+        predictor: Predictor = predictor_class(saved, config, device, threads)
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{saved.path} does not hold what {saved.model} needs ({error!r}). "
+            "It was changed, or written by another program."
+        ) from error
     return predictor
 
 

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import chainer.links as L
@@ -12,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 import zoo
 from zoo import checkpoint
 from zoo.checkpoint import BEST, Checkpoint
+from zoo.predictor import open_predictor
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -140,3 +142,20 @@ def test_a_stored_run_of_each_format_predicts_and_resumes(version, tmp_path):
     assert zoo.train("ggnn", data=run / "data.csv", out=run, resume=True).status == "finished"
     resumed = zoo.load(run / checkpoint.LAST).predict(expected["smiles"])
     np.testing.assert_allclose(resumed, expected["after_resume"], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["solubility", "shakespeare", "speech", "words", "fashion"])
+def test_a_file_whose_parts_disagree_loads_or_gets_our_error(name):
+    """Its checksum would be right, as when another program wrote it."""
+    saved, refused = checkpoint.read(name), 0
+    for part in "learned", "learned_arrays":
+        whole = getattr(saved, part)
+        odd = [None, "x", -1, [[]]] if part == "learned" else [np.zeros(0), np.ones((2, 2))]
+        for key in whole:
+            without = {other: value for other, value in whole.items() if other != key}
+            for spoiled in without, *(without | {key: value} for value in odd):
+                try:
+                    open_predictor(replace(saved, **{part: spoiled}), "cpu", 1)
+                except zoo.InputError as error:
+                    refused += saved.path.name in str(error)
+    assert refused

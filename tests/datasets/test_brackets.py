@@ -92,3 +92,17 @@ def test_a_tree_past_the_limit_is_refused_there(text, monkeypatch):
     monkeypatch.setattr(brackets, "MAX_NODES", 50)
     with pytest.raises(BadTree, match=r"column \d{2,3}: past the limit of 50 nodes"):
         parse_tree(text)
+
+
+@settings(seeded, max_examples=400)
+@given(st.text("((()))  _a1#\n\t\xa0\\", max_size=40))
+def test_any_text_gives_whole_trees_or_our_error(text):
+    for line, own in tree_texts(text.split("\n")):
+        try:
+            tree = parse_tree(own, line)
+        except BadTree:
+            continue
+        *below, root = tree.parents
+        assert root == -1
+        assert all(parent > node for node, parent in enumerate(below))
+        assert sorted(word for word in tree.words if word >= 0) == list(range(len(tree.tokens)))

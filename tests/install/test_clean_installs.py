@@ -89,6 +89,10 @@ def from_git_url(environment, folder):
     environment.remove_project()
     environment.pip("install", f"git+{source.as_uri()}")
     environment.assert_works(folder / "work", zoo_inside=environment.folder)
+    shown = run(environment.python, ROOT / "examples" / "tour.py", "tour", cwd=folder).stdout
+    assert "reads 'Platform'" in shown
+    for name in "clothes/sheet.png", "stems/noisy/speech.wav":
+        assert (folder / "tour" / name).exists()
 
 
 def from_sdist_and_wheel(environment, folder):
@@ -172,6 +176,7 @@ def assert_holds_the_project(wheel, source):
         *release.PACKAGES,
     }
     assert "chainer/LICENSE" in names
+    assert wheel.stat().st_size < 30e6
 
 
 # Each environment's first route must be from_requirements: the rest replace what it checks.

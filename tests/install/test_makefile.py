@@ -28,6 +28,7 @@ runpy.run_module("venv", run_name="__main__")
 """,
     "pytest.py": "print('tested')",
     "train.py": "print('trained')",
+    "examples/tour.py": "",
     **dict.fromkeys(["pyproject.toml", "requirements.txt", "constraints.txt"], ""),
     **dict.fromkeys(["upstream/fixes.py", "zoo/a.py", "models/b.py", "datasets/c.py"], ""),
 }

@@ -1,5 +1,6 @@
 """What every model must do. An entry in the catalog enrols a model here."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from support import TINY, ask_to_stop, assert_same_run, during_steps, read_csv, 
 
 import zoo
 from zoo import catalog, checkpoint, converters, device, ops
+from zoo.models import SEE
+from zoo.models.ocr.localiser import Localiser
 from zoo.training import Share
 
 pytestmark = pytest.mark.parametrize("name", catalog.models(), scope="module")
@@ -74,7 +77,19 @@ def test_forward_is_finite_repeatable_and_equal_to_the_reference(name):
         np.testing.assert_allclose(output(link, batch).array, y, atol=1e-5)
 
 
-def test_gradients_match_finite_differences(name):
+@pytest.fixture
+def fixed_clues(monkeypatch):
+    """SEE takes no gradient through the clues as to where a region lay, so they must not move."""
+    relative, centres, calls = Localiser._relative, {}, itertools.cycle(range(SEE().regions))
+
+    def as_at_first(localiser, cells, centre):
+        first = centres.setdefault(next(calls), centre)
+        return relative(localiser, cells, first.astype(centre.dtype))
+
+    monkeypatch.setattr(Localiser, "_relative", as_at_first)
+
+
+def test_gradients_match_finite_differences(name, fixed_clues):
     link, batch = link_and_input(name)
     link.cleargrads()
     F.sum(F.sin(output(link, batch))).backward()
@@ -99,8 +114,7 @@ def test_gradients_match_finite_differences(name):
         slope = (losses[0] - losses[1]) / 2e-8
         assert slope != 0, path
         # Rounding may put a ReLU on its other side. A slope is usually as large as the gradient.
-        # By design, SEE takes no gradient through the clues as to where its last region lay.
-        leeway = 1e-4 + (2e-2 if name == "see" else 5e-3) * float(np.linalg.norm(param.grad))
+        leeway = 1e-4 + 5e-3 * float(np.linalg.norm(param.grad))
         assert (param.grad * direction).sum() == pytest.approx(slope, abs=leeway), path
 
 
