@@ -83,8 +83,9 @@ $(VENV)/.installed-dev: $(INSTALL_INPUTS)
 	@touch $(VENV)/.installed $@
 
 # The mock device replaces parts of CuPy that are not public, hence the exact version.
+FOR_THE_MOCK := -e ".[cuda13,mpi]" pytest cupy-cuda13x==14.2.0
 $(VENV)/.installed-mock: $(INSTALL_INPUTS)
-	$(call pip-install,-e ".[cuda13,mpi]" pytest cupy-cuda13x==14.2.0)
+	$(call pip-install,$(FOR_THE_MOCK))
 	@touch $@
 
 $(VENV)/.installed-gpu: $(INSTALL_INPUTS)

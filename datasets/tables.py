@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +13,11 @@ from zoo.console import counted, notice, warn
 from zoo.datasets.cells import is_number
 from zoo.datasets.columns import quoted, unique_names
 from zoo.datasets.rows import SAMPLE_ROWS, Row, delimited_rows, is_comment
-from zoo.datasets.text import Source, open_source
+from zoo.datasets.text import Source
 from zoo.datasets.workbooks import sheet_rows
 from zoo.errors import InputError
 
-__all__ = ["Landmarks", "Row", "Table", "open_table"]
+__all__ = ["Landmarks", "Row", "Table", "read_table"]
 
 MAX_COLUMNS = 50_000
 _SAMPLE_CELLS = 500_000
@@ -60,15 +59,6 @@ class Landmarks:
     def holds_data(self, rows: Sequence[Row]) -> bool:
         """Whether a sheet that starts with these rows is a table, rather than notes."""
         return sum(_filled(row) > 1 for row in rows) > 1
-
-
-@contextlib.contextmanager
-def open_table(
-    path: Path | str, *, sheet: str | None = None, encoding: str | None = None
-) -> Iterator[Table]:
-    """Open delimited text, plain or gzipped, or a sheet (by name or number) of a workbook."""
-    with open_source(path, encoding) as source:
-        yield read_table(source, sheet, Landmarks())
 
 
 def read_table(source: Source, sheet: str | None, landmarks: Landmarks) -> Table:

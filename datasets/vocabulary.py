@@ -37,17 +37,13 @@ class Vocabulary:
             raise ValueError("A vocabulary holds each token once, with the reserved ones first.")
         self.dtype = np.min_scalar_type(len(self.tokens) - 1)
 
-    @classmethod
-    def from_counts(
-        cls, counts: Mapping[str, int], size: int | None = None, min_count: int = 1
-    ) -> Vocabulary:
-        """The commonest tokens, with ties in code point order. ``size`` includes the reserved."""
-        return cls(_RESERVED).grown(counts, size, min_count)
-
     def grown(
         self, counts: Mapping[str, int], size: int | None = None, min_count: int = 1
     ) -> Vocabulary:
-        """These tokens with the same ids, then the commonest new ones, up to ``size`` in all."""
+        """These tokens with the same ids, then the commonest new ones, up to ``size`` in all.
+
+        Ties go in code point order.
+        """
         least = max(min_count, 1)
         new = sorted(t for t, count in counts.items() if count >= least and t not in self._ids)
         new.sort(key=counts.__getitem__, reverse=True)

@@ -1,13 +1,15 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its commands have real flags, and its links lead somewhere."""
 
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
 import zoo
-from zoo import catalog
+from zoo import catalog, checkpoint, settings
+from zoo.cli import flags
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/README.md")]
@@ -56,3 +58,54 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+class Parsed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_each_command_is_understood(page, cli, monkeypatch):
+    """Most name the reader's own files, so they stop once their flags have been checked."""
+    trained, read, given = {}, checkpoint.read, flags.Parser.given
+
+    def stand_in(name):
+        if name in MADE_WITH:
+            return read(name)
+        usual = "umx" if name.startswith("umx") else "ggnn" if "graph" in page.parts else "resnet"
+        return checkpoint.Checkpoint(trained.get(name, usual), {}, {})
+
+    def stop(parser, arguments):
+        values = given(parser, arguments)
+        if parser.prog.startswith("zoo train "):
+            trained[values.get("out")] = model = parser.prog.split()[2]
+            values.pop("config", None)
+            settings.build(catalog.resolve(catalog.find(model).config), values)
+        raise Parsed
+
+    monkeypatch.setattr(checkpoint, "read", stand_in)
+    monkeypatch.setattr(flags.Parser, "given", stop)
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    text = re.sub(r"python (train|evaluate)\.py", r"zoo \1", "".join(blocks))
+    for command in re.findall(r"(?:^|&& |-n \d+ )zoo ([^&\n]+)", text, re.MULTILINE):
+        with pytest.raises(Parsed):
+            cli(*shlex.split(command, comments=True))
+
+
+# What each model card's command sets, beside the data and the length.
+MADE_WITH = {
+    "solubility": {"ensemble"},
+    "shakespeare": {"split_sizes"},
+    "speech": set(),
+    "words": {"seed", "lr", "warmup", "fonts"},
+    "fashion": {"split_sizes"},
+}
+
+
+@pytest.mark.parametrize("name", MADE_WITH)
+def test_shipped_weights_differ_from_today_s_defaults_only_as_their_card_says(name):
+    """If a default has changed, the published figures must be measured again."""
+    saved = checkpoint.read(name)
+    usual = settings.to_plain(catalog.resolve(catalog.find(saved.model).config)())
+    changed = {key for key, own in usual.items() if own not in (None, saved.config.get(key, own))}
+    assert changed - {"device"} == MADE_WITH[name]

@@ -228,7 +228,7 @@ _BUILT_IN = {
         summary="SEE: finds and reads the words in a picture, and trains without boxes",
         config="zoo.models.ocr.config:SEEConfig",
         task="zoo.models.ocr.scene_task:SceneTask",
-        predictor="zoo.models.ocr.predictor:TextPredictor",
+        predictor="zoo.models.ocr.predictor:ReaderPredictor",
         link="zoo.models:SEE",
         **_TEXT_READER,
     ),
@@ -387,6 +387,10 @@ def pretrained_path(name: str) -> Path:
     if weights.fetch:
         return Path(resolve(weights.fetch)(name))
     return Path(resolve("zoo.models").__path__[0], weights.file)
+
+
+def is_shipped(path: Path | None) -> bool:
+    return any(path == pretrained_path(name) for name, own in PRETRAINED.items() if own.file)
 
 
 def resolve(reference: str) -> Any:

@@ -212,3 +212,11 @@ def _unreadable(path: Path) -> InputError:
         f"{path} is not a chainer-zoo checkpoint, or is damaged. Give a run folder, or the {BEST} "
         "in one. Pickle, PyTorch and NPZ files are not opened."
     )
+
+
+def count_seen(digests: Any, saved: Checkpoint) -> int:
+    """How many it was trained on: an estimate, for an int8 checkpoint that remembers only some."""
+    import numpy as np
+
+    seen = np.isin(digests, saved.learned_arrays["trained_on"])
+    return min(int(seen.sum()) * saved.learned.get("trained_on_one_in", 1), len(seen))

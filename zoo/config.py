@@ -96,7 +96,7 @@ class TrainConfig(MachineConfig):
     )
     init: str | None = setting(
         None,
-        "fine-tune: start from this checkpoint's weights",
+        "fine-tune: start from this checkpoint's weights. Some models then use a lower --lr",
         _RUN,
         metavar="CHECKPOINT",
         role="free",
@@ -134,7 +134,11 @@ class TrainConfig(MachineConfig):
         role="free",
     )
     eval_every: int | None = setting(
-        None, "steps between evaluations (default: an epoch)", _LENGTH, least=1, metavar="STEPS"
+        None,
+        "steps between evaluations (default: an epoch, or what suits the model)",
+        _LENGTH,
+        least=1,
+        metavar="STEPS",
     )
     patience: int = setting(
         0,

@@ -75,6 +75,10 @@ def user_paths(given: Sequence[str | os.PathLike[str]]) -> list[Path]:
     return [Path(os.path.expanduser(path)) for path in paths]
 
 
+def optional_path(given: str | os.PathLike[str] | None) -> Path | None:
+    return None if given is None else user_paths([given])[0]
+
+
 def fingerprint(path: Path) -> str:
     """SHA-256 of a file's bytes, or of the names and sizes of a folder's files."""
     if path.is_dir():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from zoo import catalog, checkpoint, settings
 from zoo import device as devices
 from zoo.checkpoint import Checkpoint
 from zoo.config import MachineConfig
+from zoo.console import counted, warn
 from zoo.errors import InputError
 from zoo.files import user_paths
 from zoo.nvidia import explaining_a_full_gpu
@@ -113,6 +114,30 @@ class Predictor(abc.ABC):
     def _unsuited(self, tool: str, *methods: str, hint: str = "") -> InputError:
         able = ", ".join(catalog.models_with(*methods))
         return InputError(f"{tool} does not suit {self.checkpoint.model}. It suits {able}.{hint}")
+
+    def _check_needs_data(self, data: object, reading_options: Iterable[str]) -> None:
+        if data is None and (name := min(reading_options, default=None)):
+            raise InputError(f"{settings.flag(name)} says how to read --data, so give that too.")
+
+    def _warn_if_trained_on(
+        self, digests: Any, noun: str, path: object, so: str = "these scores flatter it"
+    ) -> None:
+        if seen := checkpoint.count_seen(digests, self.checkpoint):
+            given = counted(len(digests), noun)
+            warn(f"The model was trained on {seen:,} of the {given} in {path}, so {so}.")
+
+    def _no_test_part(self) -> InputError:
+        if catalog.is_shipped(self.checkpoint.path):
+            return InputError("The shipped weights come with no test data. Give --data.")
+        return InputError(f"{self.checkpoint.path} has no test part of its own. Give --data.")
+
+    def _lost_test_part(self, origin: object, hint: str = "") -> InputError:
+        if catalog.is_shipped(self.checkpoint.path):
+            return self._no_test_part()
+        return InputError(
+            f"The run's test part came from {origin}, which has since been moved or changed. "
+            f"Give --data{hint and '; '}{hint}."
+        )
 
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:
         """Do what ``zoo sample`` does."""

@@ -77,9 +77,11 @@ class Setting:
 
     def _check_one(self, value: Any) -> Any:
         if self.choices:
-            if str(value).lower() not in self.choices:
+            choice = str(value).lower()
+            choice = "grey" if choice == "gray" and "grey" in self.choices else choice
+            if choice not in self.choices:
                 raise self._refusal(f"one of {', '.join(self.choices)}", value)
-            return str(value).lower()
+            return choice
         if self.kind is bool:
             if not isinstance(value, bool):
                 raise self._refusal("true or false", value)

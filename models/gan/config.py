@@ -42,7 +42,8 @@ class SampleOptions(SeedOptions):
 class EvaluateOptions(PictureOptions):
     features: str | None = setting(
         None,
-        f"a classifier to compare pictures by, or pixels (default: the run's, or {IMAGENET})",
+        f"a classifier to compare pictures by, or pixels; in training, also none (default: "
+        f"{IMAGENET}, or what a trained run used)",
         _SCORING,
         metavar="CHECKPOINT",
         role="free",

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from zoo import settings
-from zoo.console import counted, warn
 from zoo.datasets.classes import class_key
 from zoo.datasets.columns import quoted
 from zoo.datasets.images import Images, ListOptions, list_images
@@ -19,7 +18,7 @@ from zoo.datasets.pictures import Pixels
 from zoo.errors import InputError
 from zoo.models.gan import network
 from zoo.models.gan.config import DCGANConfig, EvaluateOptions, SampleOptions
-from zoo.models.gan.features import MOST_SCORED, Features, generated_count
+from zoo.models.gan.features import MOST_SCORED, NONE, Features, generated_count
 from zoo.models.gan.sheets import blended, write_pictures
 from zoo.predictor import Predictor
 from zoo.tools.examples import Example, some_ids
@@ -70,7 +69,10 @@ class GANPredictor(Predictor):
         from zoo.models.gan.data import evenly
 
         chosen = settings.build(EvaluateOptions, options)
+        self._check_needs_data(data, options.keys() - {"features", "count"})
         real = self._own_test_part() if data is None else self._read(data, chosen)
+        if chosen.features == NONE:
+            raise InputError("--features none is for training. With no network, give pixels.")
         source = chosen.features or self.config.features
         features = Features(source, self.config.image_size, self.device, self.threads)
         pictures = real.take(evenly(np.arange(len(real)), MOST_SCORED))
@@ -124,7 +126,6 @@ class GANPredictor(Predictor):
 
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> Images:
         from zoo.models.gan.data import evenly
-        from zoo.training.parts import count_seen
 
         path, frame = data_path(data, "images"), network.frame_of(self.config)
         frame = dataclasses.replace(frame, bit_depth=chosen.bit_depth or frame.bit_depth)
@@ -135,11 +136,7 @@ class GANPredictor(Predictor):
             raise InputError(
                 f"{path} is one picture, and scores compare two sets. Give a folder of them."
             )
-        if seen := count_seen(real.digests, self.checkpoint):
-            warn(
-                f"The model was trained on {seen:,} of the {counted(len(real), 'picture')} from "
-                f"{path}, so a copy of them would score well too."
-            )
+        self._warn_if_trained_on(real.digests, "picture", path, "a copy would score well too")
         return real
 
     def _own_test_part(self) -> Images:
@@ -147,7 +144,7 @@ class GANPredictor(Predictor):
 
         arrays, config = self.checkpoint.learned_arrays, self.config
         if not len(arrays["test_places"]):
-            raise InputError(f"{self.checkpoint.path} has no test part of its own. Give --data.")
+            raise self._no_test_part()
         setting = "test_data" if config.test_data else "data"
         try:
             items = list_source(config, setting)
@@ -157,7 +154,4 @@ class GANPredictor(Predictor):
                 return real
         except (InputError, IndexError):
             pass
-        raise InputError(
-            f"The run's test part is in {getattr(config, setting)}, which has since been moved or "
-            "changed. Give --data; the run's split.csv lists those pictures."
-        )
+        raise self._lost_test_part(getattr(config, setting), "the run's split.csv lists it")

@@ -18,7 +18,7 @@ from zoo.datasets.labelled_molecules import LabelledMolecules, ReadOptions, read
 from zoo.datasets.named import data_path
 from zoo.device import to_device
 from zoo.errors import InputError
-from zoo.files import fingerprint, user_paths
+from zoo.files import fingerprint, optional_path, user_paths
 from zoo.models.graph import data as run_data
 from zoo.models.graph import metrics, queries
 from zoo.models.graph.assessor import Assessor, by_fold
@@ -114,7 +114,7 @@ class MoleculePredictor(Predictor):
         **options: Any,
     ) -> None:
         chosen = settings.build(PredictOptions, options)
-        target = None if out is None else user_paths([out])[0]
+        target = optional_path(out)
         screen(
             user_paths(inputs), target, chosen.strict, self._reader(chosen), *self._scorer(chosen)
         )
@@ -150,10 +150,7 @@ class MoleculePredictor(Predictor):
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
         chosen = settings.build(EvaluateOptions, options)
-        if data is None and (unused := options.keys() - {"coverage"}):
-            raise InputError(
-                f"{settings.flag(min(unused))} says how to read --data, so give that too."
-            )
+        self._check_needs_data(data, options.keys() - {"coverage"})
         with self.inference():
             if data is None and self.config.folds:
                 scores = self._cross_validated(chosen.coverage)
@@ -242,7 +239,6 @@ class MoleculePredictor(Predictor):
         return names, score
 
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledMolecules:
-        from zoo.training.parts import count_seen
 
         path, values = data_path(data, "molecules"), dataclasses.asdict(chosen)
         del values["coverage"]
@@ -250,11 +246,7 @@ class MoleculePredictor(Predictor):
         values["pair_column"] = self._reader(chosen).pair_column
         part = self._read_labelled(path, dataclasses.replace(self._read_options(), **values))
         run_data.check_transform(part, self.config)
-        if seen := count_seen(run_data.hashes(part.smiles), self.checkpoint):
-            warn(
-                f"The model was trained on {seen:,} of the {counted(len(part), 'molecule')} "
-                f"in {path}, so these scores flatter it."
-            )
+        self._warn_if_trained_on(run_data.hashes(part.smiles), "molecule", path)
         return part
 
     def _cross_validated(self, coverage: float) -> Scores:
@@ -268,7 +260,7 @@ class MoleculePredictor(Predictor):
 
     def _own_test_part(self) -> LabelledMolecules:
         if not len(lines := self._learned["test_lines"]):
-            raise InputError(f"{self.checkpoint.path} was trained with no test part. Give --data.")
+            raise self._no_test_part()
         options = self._read_options()
         if self.config.test_data:
             options = dataclasses.replace(options, smiles_column=None)
@@ -281,11 +273,10 @@ class MoleculePredictor(Predictor):
         saved, path = self.checkpoint, getattr(self.config, setting) or run_data.SAMPLE
         if not os.path.isfile(path) or fingerprint(path) != saved.run["data_sha256"][setting]:
             copy = saved.path and saved.path.with_name("test_predictions.csv")
-            raise InputError(
-                f"The run's test part is in {path}, which has since been moved or changed. Give "
-                "--data" + (f"; {copy} holds those rows." if copy and copy.exists() else "."),
-                flags=["--data", str(copy)] if copy and copy.exists() else (),
-            )
+            if not (copy and copy.exists()):
+                raise self._lost_test_part(path)
+            message = str(self._lost_test_part(path, f"{copy} holds those rows"))
+            raise InputError(message, flags=["--data", str(copy)])
         return Path(path)
 
     def _read_options(self) -> ReadOptions:

@@ -40,7 +40,7 @@ class MoleculeTask(Task):
         super().__init__(config, setup)
         if config.data is None:
             notice("No --data, so this trains on the bundled sample: measured solubility in water.")
-        earlier = setup.resumed or setup.init
+        earlier = setup.earlier
         inherited = {**earlier.learned, **earlier.learned_arrays} if earlier else {}
         if setup.init:
             _check_same_inputs(config, setup.init)
@@ -191,7 +191,7 @@ class MoleculeTask(Task):
             "test_lines": first.test.lines.astype(np.int64),
         }
         kept = [*_ENCODING, *["targets"] * bool(setup.resumed)]
-        if (earlier := setup.resumed or setup.init) and tuple(
+        if (earlier := setup.earlier) and tuple(
             earlier.config.get("extra_columns", ())
         ) == config.extra_columns:
             kept.append("extra_scaling")

@@ -25,7 +25,7 @@ from zoo.datasets.splits import TEST, TRAIN
 from zoo.datasets.vocabulary import Vocabulary
 from zoo.device import to_device, to_host
 from zoo.errors import InputError
-from zoo.files import user_paths
+from zoo.files import optional_path, user_paths
 from zoo.models.language import classifier_data as run_data
 from zoo.models.language.classifier_config import EvaluateOptions, PredictOptions
 from zoo.models.language.classifier_inputs import Encoder, TextEncoder, TreeEncoder
@@ -35,7 +35,6 @@ from zoo.progress import Progress
 from zoo.scores import Scores
 from zoo.tools.examples import Example, some_ids
 from zoo.tools.rows import LabelledRows, Rows
-from zoo.training.parts import count_seen
 from zoo.trees import NO_WORD, Tree, pack_trees
 
 _ROWS_IN_A_CHUNK, _CHARACTERS_IN_A_CHUNK = 2048, 2**20
@@ -93,8 +92,7 @@ class ClassifierPredictor(Predictor):
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
         chosen = settings.build(EvaluateOptions, options)
-        if data is None and options:
-            raise InputError(f"{settings.flag(next(iter(options)))} needs --data, which it reads.")
+        self._check_needs_data(data, options)
         part = self._own_test_part() if data is None else self._read(data, chosen)
         return classification.score_classes(self._logits(part), part.labels, self.classes)
 
@@ -106,7 +104,7 @@ class ClassifierPredictor(Predictor):
     ) -> None:
         chosen = settings.build(PredictOptions, options)
         paths = user_paths(inputs)
-        target = None if out is None else Path(out).expanduser()
+        target = optional_path(out)
         check_not_an_input(target, paths)
         with contextlib.ExitStack() as stack:
             # All columns are needed first. A pipe can be opened only once, and files may be many.
@@ -260,24 +258,17 @@ class ClassifierPredictor(Predictor):
                 f"{path} has a file for each part. Name one, such as {files[max(files)]}."
             )
         part = read_labelled(Path(path).expanduser(), self._options(chosen), self.classes)
-        if seen := count_seen(part.hashes(), self.checkpoint):
-            rows = counted(len(part), "row")
-            warn(
-                f"The model was trained on {seen:,} of the {rows} in {path}, so scores flatter it."
-            )
+        self._warn_if_trained_on(part.hashes(), "row", path)
         return part
 
     def _own_test_part(self) -> LabelledDocuments:
         saved, config = self.checkpoint, self.config
         if not len(lines := saved.learned_arrays["test_lines"]):
-            raise InputError(f"{saved.path} was trained with no test part. Give --data.")
+            raise self._no_test_part()
         home = config.test_data or run_data.data_path(config)
         recorded = saved.run["data_sha256"]["test_data" if config.test_data else "data"]
         if not home.exists() or content_hash(home) != recorded:
-            raise InputError(
-                f"The run's test part is in {home}, which has since been moved or changed. Give "
-                "--data; the run's test_predictions.csv holds those rows."
-            )
+            raise self._lost_test_part(home, "the run's test_predictions.csv holds those rows")
         files = part_files(home, None, None)
         part = read_labelled(files.get(TEST, files[TRAIN]), self._options(config), self.classes)
         return part.take(np.isin(part.lines, lines))

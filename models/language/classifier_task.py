@@ -54,7 +54,7 @@ class ClassifierTask(Task):
             group_column=config.group_column,
             seed=config.seed,
         )
-        train, earlier = self.parts.train, setup.resumed or setup.init
+        train, earlier = self.parts.train, setup.earlier
         self.classes = train.classes
         self.encoder = self._make_encoder(earlier)
         self._learn_vocabulary(earlier, grow=not setup.resumed)

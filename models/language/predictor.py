@@ -8,7 +8,6 @@ import secrets
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from zoo.datasets.output import check_not_an_input, open_results, open_text
 from zoo.datasets.tokens import NEWLINE, Tokenizer
 from zoo.datasets.vocabulary import UNKNOWN_ID, Vocabulary
 from zoo.errors import InputError
-from zoo.files import user_paths
+from zoo.files import optional_path, user_paths
 from zoo.models.language import scoring
 from zoo.models.language.config import SampleOptions, ScoreOptions, TextOptions
 from zoo.models.language.network import build_network, saved_coding, share_trained_on
@@ -86,13 +85,15 @@ class LanguagePredictor(Predictor):
 
     def stream(self, prompt: str = "", **options: Any) -> Iterator[str]:
         """The same in pieces, as they come: the prompt, and then each token's text."""
+        if not isinstance(prompt, str):
+            raise InputError(f"A prompt must be text, not {type(prompt).__name__}.")
         if "count" in options:
             raise InputError("count is for `zoo sample`. From Python, call once for each sample.")
         return next(self._samples(settings.build(SampleOptions, options | {"prompt": prompt})))
 
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:
         chosen = settings.build(SampleOptions, options)
-        target = None if out is None else Path(os.path.expanduser(out))
+        target = optional_path(out)
         with open_text(target) as write, use_threads(self.threads, blas=True):
             for number, pieces in enumerate(self._samples(chosen)):
                 write(_BETWEEN_SAMPLES if number else "")
@@ -109,7 +110,7 @@ class LanguagePredictor(Predictor):
     ) -> None:
         chosen = settings.build(ScoreOptions, options)
         paths = user_paths(inputs)
-        target = None if out is None else Path(os.path.expanduser(out))
+        target = optional_path(out)
         check_not_an_input(target, paths)
         several = len(paths) > 1
         rows, ahead = itertools.tee(
@@ -138,9 +139,8 @@ class LanguagePredictor(Predictor):
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
         encoding = settings.build(TextOptions, options).encoding
+        self._check_needs_data(data, options)
         if data is None:
-            if options:
-                raise InputError("--encoding says how to read --data, so give that too.")
             text = self._own_test_part()
         else:
             path = data_path(data, "text")
@@ -175,13 +175,11 @@ class LanguagePredictor(Predictor):
     def _own_test_part(self) -> corpus.Text:
         saved, config = self.checkpoint, self.config
         if not (spans := saved.learned["test_spans"]):
-            raise InputError(f"{saved.path} was trained with no test part. Give --data.")
+            raise self._no_test_part()
         setting = "test_data" if config.test_data else "data"
         path = getattr(config, setting) or corpus.SAMPLE
         if not path.exists() or corpus.content_hash(path) != saved.run["data_sha256"][setting]:
-            raise InputError(
-                f"The run's test part is in {path}, which is not there or has changed. Give --data."
-            )
+            raise self._lost_test_part(path)
         encoding = config.encoding if config.data else None
         return corpus.read_spans(
             path, spans, *self._coding, encoding=encoding, threads=self.threads

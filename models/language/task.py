@@ -13,27 +13,21 @@ import numpy as np
 from zoo.checkpoint import Checkpoint
 from zoo.console import counted, notice, warn
 from zoo.datasets import corpus
-from zoo.device import usable_cores
-from zoo.errors import InputError
 from zoo.models.language import scoring
 from zoo.models.language.config import (
-    DEFAULT_SPLIT,
-    DEFAULT_VOCABULARY,
     LanguageModelConfig,
     SampleOptions,
 )
+from zoo.models.language.data import batch_shape, read_corpus
 from zoo.models.language.network import (
     build_network,
     coding_to_save,
-    saved_coding,
     share_trained_on,
 )
 from zoo.models.language.sampling import generate
 from zoo.scores import Scores
 from zoo.training import Findings, Loss, Moment, Phase, Setup, Share, Task
 
-_FEWEST_TOKENS = 16
-_MOST_HELD_OUT = 2_000_000  # Characters in a part that the default shares cut off.
 _MOST_VALIDATED = 200_000  # Tokens, so that evaluations stay a small part of a run.
 _MOST_STEPS_UNEVALUATED = 5000
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 40, 600, 20_000
@@ -61,10 +55,10 @@ class LanguageTask(Task):
         super().__init__(config, setup)
         if config.data is None:
             notice("No --data, so this trains on the bundled sample of English.")
-        self.corpus = _read_corpus(config, setup)
+        self.corpus = read_corpus(config, setup)
         ids = self.corpus.train.ids
         notice(f"Text: {self._sizes()}; a vocabulary of {len(self.corpus.vocabulary):,}")
-        self._rows, self._width = _batch_shape(config, len(ids))
+        self._rows, self._width = batch_shape(config, len(ids))
         self.steps_per_epoch = -(-len(ids) // (self._rows * self._width))
         epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
         self.default_epochs = max(min(epochs, _MOST_STEPS // self.steps_per_epoch), 1)
@@ -75,7 +69,7 @@ class LanguageTask(Task):
         shift = np.random.default_rng(config.seed).integers(len(ids))
         self._starts = shift + np.arange(self._rows, dtype=np.int64) * len(ids) // self._rows
         self._trained_on = corpus.sketch(ids)
-        if earlier := setup.resumed or setup.init:
+        if earlier := setup.earlier:
             known = earlier.learned_arrays["trained_on"]
             self._trained_on = corpus.merge_sketches(self._trained_on, known)
         self.link = self._fresh_link()
@@ -189,54 +183,3 @@ class LanguageTask(Task):
         train, valid, test = (len(part.ids) for part in (text.train, text.valid, text.test))
         unit = "characters" if self.config.level == "char" else "tokens"
         return f"{train:,} train, {valid:,} valid and {test:,} test {unit} (split: {text.method})"
-
-
-def _read_corpus(config: LanguageModelConfig, setup: Setup) -> corpus.Corpus:
-    earlier = setup.resumed or setup.init
-    known = saved_coding(earlier) if earlier else None
-    if known and (known[0].level, known[0].lowercase) != (config.level, config.lowercase):
-        raise InputError(
-            f"--init keeps its own tokens: --level {known[0].level}, "
-            f"{'with' if known[0].lowercase else 'without'} --lowercase. Leave those flags out."
-        )
-    if known and config.words and (config.words == "spaced") != known[0].spaced:
-        raise InputError("--init keeps its own way of cutting words. Leave --words out.")
-    inherited = len(known[1]) if known else 0
-    options = corpus.CorpusOptions(
-        level=config.level,
-        lowercase=config.lowercase,
-        spaced=config.words and config.words == "spaced",
-        vocab_size=min(inherited + DEFAULT_VOCABULARY, corpus.MAX_VOCABULARY)
-        if config.vocab_size is None
-        else config.vocab_size,
-        min_count=config.min_count,
-        encoding=config.encoding if config.data else None,
-        threads=config.threads or usable_cores(),
-    )
-    train, valid, test = config.split_sizes
-    return corpus.read_corpus(
-        config.data or corpus.SAMPLE,
-        config.valid_data,
-        config.test_data,
-        options,
-        sizes=(train, valid, test),
-        most_held_out=_MOST_HELD_OUT if config.split_sizes == DEFAULT_SPLIT else None,
-        known=known,
-        grow=setup.init is not None,
-    )
-
-
-def _batch_shape(config: LanguageModelConfig, tokens: int) -> tuple[int, int]:
-    if tokens < _FEWEST_TOKENS:
-        raise InputError(
-            f"{config.data} leaves {counted(tokens, 'token')} to train on, and at least "
-            f"{_FEWEST_TOKENS} are needed. Give more text."
-        )
-    width = min(config.bptt, tokens)
-    rows = min(config.batch_size, tokens // width)
-    if (rows, width) != (config.batch_size, config.bptt):
-        notice(
-            f"The text is less than one batch of {config.batch_size} x {config.bptt} tokens, so "
-            f"batches are {rows} x {width}."
-        )
-    return rows, width

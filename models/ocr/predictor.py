@@ -6,7 +6,6 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from zoo import settings
@@ -28,7 +27,7 @@ from zoo.datasets.text_pictures import (
 from zoo.datasets.transcripts import list_unlabelled
 from zoo.datasets.word_lists import read_words
 from zoo.errors import InputError
-from zoo.files import user_paths
+from zoo.files import optional_path, user_paths
 from zoo.models.ocr.config import EvaluateOptions, PredictOptions, ReadOptions, SEEConfig
 from zoo.models.ocr.decoding import Decoder
 from zoo.models.ocr.metrics import score_texts
@@ -43,7 +42,7 @@ from zoo.tools.examples import Example, noise
 _BYTES_AT_ONCE, _MOST_AT_ONCE = 2**24, 1024
 
 
-class TextPredictor(Predictor):
+class ReaderPredictor(Predictor):
     """What ``zoo.load`` returns for ``stn-ctc`` and ``see``.
 
     A picture is a path, a Pillow image, or an array shaped (H, W), (H, W, C) or (C, H, W), of 0 to
@@ -84,15 +83,13 @@ class TextPredictor(Predictor):
         """A picture that cannot be read counts as read wrongly."""
         from zoo.datasets.named import data_path
         from zoo.models.ocr.data import read_labelled
-        from zoo.training.parts import count_seen
 
         decoder = self._decoder(options)
         rest = {
             name: own for name, own in options.items() if name not in settings.describe(ReadOptions)
         }
         chosen = settings.build(EvaluateOptions, rest)
-        if data is None and rest:
-            raise InputError(f"{settings.flag(next(iter(rest)))} needs --data, which it reads.")
+        self._check_needs_data(data, rest)
         path = None if data is None else data_path(data, "transcriptions")
         items = self._own_test_part() if path is None else read_labelled(path, self.config, chosen)
         texts, labels, problems, digests = [], [], [], []
@@ -110,11 +107,8 @@ class TextPredictor(Predictor):
                 f"{counted(len(problems), 'picture')} cannot be used. Those with a label count as "
                 f"mistakes.{by_reason(problems)}"
             )
-        if path and (seen := count_seen(digests, self.checkpoint)):
-            warn(
-                f"The model was trained on {seen:,} of the {counted(len(items), 'picture')} in "
-                f"{path}, so these scores flatter it."
-            )
+        if path:
+            self._warn_if_trained_on(digests, "picture", path)
         return score_texts(texts, labels, isinstance(self.config, SEEConfig))
 
     def predict_files(
@@ -124,7 +118,7 @@ class TextPredictor(Predictor):
         **options: Any,
     ) -> None:
         chosen, paths = settings.build(PredictOptions, options), user_paths(inputs)
-        target = None if out is None else Path(os.path.expanduser(out))
+        target = optional_path(out)
         check_not_an_input(target, [*paths, *filter(None, [chosen.lexicon])])
         decoder, canvas = self._decoder(vars(chosen)), self._canvas(chosen)
         how = ListOptions(False, None, None, chosen.encoding, True, chosen.box_columns)
@@ -204,7 +198,7 @@ class TextPredictor(Predictor):
 
         saved, config = self.checkpoint, self.config
         if not len(places := saved.learned_arrays["test_places"]):
-            raise InputError(f"{saved.path} has no test part of its own. Give --data.")
+            raise self._no_test_part()
         setting = "test_data" if config.test_data else "data"
         try:
             items = list_source(config, setting)
@@ -214,13 +208,10 @@ class TextPredictor(Predictor):
                 return chosen
         except (InputError, IndexError):
             pass
-        origin = getattr(config, setting) or "its words and fonts"
-        raise InputError(
-            f"The run's test part came from {origin}, now absent or changed. Give --data."
-        )
+        raise self._lost_test_part(getattr(config, setting) or "a list of words or fonts")
 
 
-class LinePredictor(TextPredictor):
+class LinePredictor(ReaderPredictor):
     def export_metadata(self) -> dict[str, Any]:
         canvas = canvas_of(self.config)
         return {

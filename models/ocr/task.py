@@ -45,7 +45,7 @@ class ReaderTask(Task, abc.ABC):
             notice("No --data, so this trains on the sample: numbers, drawn as it goes.")
         self.data = Data(config)
         self.config = config = self.data.config
-        earlier = setup.resumed or setup.init
+        earlier = setup.earlier
         self._trained_on = trained_on(self.data.pictures.digests[self.data.rows(TRAIN)], setup)
         self.alphabet = self._alphabet(earlier.learned["charset"] if earlier else "")
         self.link = build_network(config, len(self.alphabet))

@@ -61,7 +61,7 @@ class EvaluateOptions(SeparationOptions):
 class ImportOptions:
     sample_rate: int | None = setting(
         None,
-        "(default: from separator.json, or that of a released model)",
+        "what it was trained at, in Hz (default: from separator.json, or that of a released model)",
         _SOUND,
         least=1000,
         metavar="HZ",

@@ -158,26 +158,19 @@ class SeparationPredictor(Predictor):
         tracks = stems.read_tracks(list_entries(path), self.threads)
         if {TRAIN, TEST} <= {track.part for track in tracks}:
             warn(f"All of {path} is scored, its training part too. For less, name its test folder.")
-        known = np.isin(stems.digests(tracks), self.checkpoint.learned_arrays["trained_on"])
-        if seen := int(known.sum()):
-            warn(
-                f"The model was trained on {counted(seen, 'file')} of {path}, so these scores "
-                "flatter it."
-            )
+        self._warn_if_trained_on(stems.digests(tracks), "file", path)
         return tracks
 
     def _own_test_part(self) -> list[Track]:
         saved, config = self.checkpoint, self.config
         if not (names := set(saved.learned["test_tracks"])):
-            raise InputError(f"{saved.path} has no test part of its own. Give --data.")
+            raise self._no_test_part()
         path = config.test_data or config.data or stems.SAMPLE
         entries = list_entries(path) if path.exists() else []
         own = [entry for entry in entries if entry.name in names]
         tracks = stems.read_tracks(own, self.threads, names=saved.learned["stems"]) if own else []
         if stems.content_hash(tracks) != saved.learned["test_sha256"]:
-            raise InputError(
-                f"The run's test part is in {path}, which is not there or has changed. Give --data."
-            )
+            raise self._lost_test_part(path)
         return tracks
 
 

@@ -51,7 +51,11 @@ class ImageClassifierConfig(EvaluateOptions, TrainConfig):
         role="structure",
     )
     color: Literal["rgb", "grey"] | None = setting(
-        None, "(default: grey if the pictures are)", _PICTURES, role="structure"
+        None,
+        "what the network sees (default: grey if the pictures are)",
+        _PICTURES,
+        role="structure",
+        aliases=("--colour",),
     )
     fit: Literal["crop", "pad", "stretch"] = setting(
         "crop", "what to do with other proportions", _PICTURES, role="structure"

@@ -15,6 +15,7 @@ from zoo import classification, settings
 from zoo.config import BY_ROWS, PictureOptions
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets.given_pictures import as_items
+from zoo.datasets.image_items import Item
 from zoo.datasets.images import (
     Decoded,
     Frame,
@@ -29,7 +30,7 @@ from zoo.datasets.named import data_path
 from zoo.datasets.output import check_not_an_input, open_results, unique_names
 from zoo.device import to_device, to_host
 from zoo.errors import InputError
-from zoo.files import atomic_writer, user_paths
+from zoo.files import atomic_writer, optional_path, user_paths
 from zoo.models.vision.config import EvaluateOptions, ExplainOptions, PredictOptions
 from zoo.models.vision.data import SAMPLE, list_source
 from zoo.models.vision.heat_maps import heat_map, pixel_scores
@@ -49,7 +50,6 @@ from zoo.scores import Scores
 from zoo.tools.examples import Example, noise
 from zoo.tools.explanations import check_folder
 from zoo.tools.rows import LabelledRows, Rows
-from zoo.training.parts import count_seen
 
 
 class _Classifier(Predictor):
@@ -109,8 +109,7 @@ class _Classifier(Predictor):
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
         chosen = settings.build(EvaluateOptions, options)
-        if data is None and options:
-            raise InputError(f"{settings.flag(next(iter(options)))} needs --data, which it reads.")
+        self._check_needs_data(data, options)
         part = self._own_test_part() if data is None else self._read(data, chosen)
         with self.inference():
             logits = run_network(self.link, part)
@@ -124,10 +123,9 @@ class _Classifier(Predictor):
     ) -> None:
         chosen = settings.build(PredictOptions, options)
         paths = user_paths(inputs)
-        target = None if out is None else Path(os.path.expanduser(out))
+        target = optional_path(out)
         check_not_an_input(target, paths)
-        frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
-        items = [item for path in paths for item in list_images(path, how, frame.bit_depth)]
+        frame, items = self._asked(paths, chosen)
         has_index = any(item.row is not None for item in items)
         added = classification.result_columns(self.classes, chosen.probabilities)
         columns = unique_names((), ["file", *["index"] * has_index, *added, "error"])
@@ -167,8 +165,7 @@ class _Classifier(Predictor):
             return
         [folder] = user_paths([out])
         check_folder(folder, paths)
-        frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
-        items = [item for path in paths for item in list_images(path, how, frame.bit_depth)]
+        frame, items = self._asked(paths, chosen)
         names = unique_names(
             (), (Path(i.file).stem + ("" if i.row is None else f"-{i.row}") for i in items)
         )
@@ -206,8 +203,7 @@ class _Classifier(Predictor):
 
     def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
         chosen = settings.build(ExplainOptions, options)
-        frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
-        items = [item for path in inputs for item in list_images(path, how, frame.bit_depth)]
+        frame, items = self._asked(inputs, chosen)
         images = Images(items, frame, threads=self.threads, strict=chosen.strict)
         lost = (items[at] for at in np.setdiff1d(range(len(items)), images.places))
         failed = [(item.file, item.row, decode(item, frame).problem) for item in lost]
@@ -260,13 +256,13 @@ class _Classifier(Predictor):
             result = decode(item, frame)
             yield result._replace(problem=result.problem and f"{item.name}: {result.problem}")
 
+    def _asked(self, paths: Sequence[Path], chosen: Any) -> tuple[Frame, list[Item]]:
+        frame, how = self._frame(chosen), ListOptions(labelled=False, encoding=chosen.encoding)
+        return frame, [item for path in paths for item in list_images(path, how, frame.bit_depth)]
+
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledImages:
         part = self._listed(path := data_path(data, "images"), chosen)
-        if seen := count_seen(part.digests, self.checkpoint):
-            warn(
-                f"The model was trained on {seen:,} of the {counted(len(part), 'picture')} in "
-                f"{path}, so these scores flatter it."
-            )
+        self._warn_if_trained_on(part.digests, "picture", path)
         return part
 
     def _listed(self, data: Path, chosen: EvaluateOptions) -> LabelledImages:
@@ -278,7 +274,7 @@ class _Classifier(Predictor):
     def _own_test_part(self) -> LabelledImages:
         saved, config = self.checkpoint, self.config
         if not len(places := saved.learned_arrays["test_places"]):
-            raise InputError(f"{saved.path} has no test part of its own. Give --data.")
+            raise self._no_test_part()
         setting = "test_data" if config.test_data else "data"
         try:
             items = list_source(config, setting)
@@ -288,10 +284,7 @@ class _Classifier(Predictor):
                 return self._labelled(images)
         except (InputError, IndexError):
             pass
-        raise InputError(
-            f"The run's test part is in {getattr(config, setting)}, which has since been moved or "
-            "changed. Give --data; the run's test_predictions.csv lists those pictures."
-        )
+        raise self._lost_test_part(getattr(config, setting), "the run's split.csv lists it")
 
     def _labelled(self, images: Images) -> LabelledImages:
         labels = label_indices(images.items, self.classes)

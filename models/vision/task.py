@@ -61,7 +61,7 @@ class ImageTask(Task):
         )
         train = self.parts.part(TRAIN)
         self._trained_on, self._layout = trained_on(train.digests, setup), layout_of(config)
-        if (earlier := setup.resumed or setup.init) and _has_layout(earlier, config):
+        if (earlier := setup.earlier) and _has_layout(earlier, config):
             self._layout = earlier.learned["layout"]
         self.link = build_network(config, self._layout, len(self.parts.classes))
         self.steps_per_epoch = EpochOrder(len(train), config.batch_size, 0).steps_per_epoch

@@ -137,3 +137,8 @@ def test_a_plug_in_is_listed_and_trained(cli, monkeypatch):
     )
     assert "A toy" in cli("list").out
     assert "loss" in cli("train", "toy", "--steps", 2).out
+
+
+@pytest.mark.parametrize("name", ["solubility", "shakespeare", "speech", "words", "fashion"])
+def test_shipped_weights_ask_for_data_to_be_scored_on(name, cli):
+    assert "come with no test data" in cli("evaluate", name, status=2).err

@@ -3,6 +3,7 @@ import gzip
 import io
 import itertools
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -119,3 +120,17 @@ def test_sigterm_leaves_no_half_written_file(cli, trained, library, tmp_path, mo
     monkeypatch.setattr(screening, "_cells", lambda *arguments: ask_to_stop())
     cli("predict", trained, library, "-o", "out.csv", status=1)
     assert list(tmp_path.iterdir()) == [library]
+
+
+@pytest.mark.full
+def test_a_library_is_scored_in_flat_memory_with_progress(trained, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("zoo.progress._SECONDS_BETWEEN_LINES", -1)
+    model, peaks = zoo.load(trained, threads=1), []
+    for count in 1, 2048, 6144:
+        (tmp_path / "in.smi").write_text(f"CCO {'x' * 2000}\n" * count)
+        tracemalloc.start()
+        model.predict_files([tmp_path / "in.smi"], tmp_path / "out.csv")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]
+    assert "scored 512 molecules" in capsys.readouterr().err

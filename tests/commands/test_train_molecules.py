@@ -261,3 +261,17 @@ def test_the_report_is_self_contained_and_text_stays_text(kind, train, measured,
     for words in "epoch", "measured" if kind == "parity" else "true positive rate":
         assert any(words in picture for picture in pictures)
     assert sum("rdkit" in picture for picture in pictures) == 9
+
+
+@pytest.mark.parametrize("count", [1, 33])
+def test_batch_normalisation_takes_any_number_of_rows(count, train, measured, tmp_path):
+    flags = "--targets", "y", "--batch-norm", "--split-sizes", 1, 0, 0
+    train(["smiles", "y"], [("C", -1.5), *measured][:count], *flags)
+    assert np.isfinite(zoo.load(tmp_path / "run").predict("O")).all()
+
+
+def test_predictions_follow_the_training_order(train, measured, cli):
+    train(["smiles", "a", "b"], [(s, v, 2 * v) for s, v in measured], "--targets", "b", "a")
+    header = cli("predict", "run", "data.csv").out.splitlines()[0].split(",")
+    assert header[:3] == ["smiles", "a", "b"]
+    assert [name for name in header if name.endswith("_pred")] == ["b_pred", "a_pred"]

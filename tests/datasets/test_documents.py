@@ -215,3 +215,8 @@ def test_a_legacy_encoding_is_refused_however_late_it_shows(text, encoding, tmp_
     )
     with pytest.raises(InputError, match=r"line 8001.*--encoding"):
         pairs(path)
+
+
+def test_trees_as_windows_saves_them(tmp_path):
+    path = save(tmp_path, "\ufeff(1 (1 a) (1 b))\r\n(0 (0 c) (0 d))\r\n")
+    assert pairs(path, needs_trees=True) == [("1", "a b"), ("0", "c d")]

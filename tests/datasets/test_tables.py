@@ -12,15 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zoo.datasets import text, workbooks
-from zoo.datasets.tables import open_table
+from zoo.datasets.tables import Landmarks, read_table
 from zoo.errors import InputError
 
 CLEAN = "name,value\ncafé,1\ntea,2\n"
 TABLE = (["name", "value"], [["café", "1"], ["tea", "2"]])
 
 
-def rows_of(path, **options):
-    with open_table(path, **options) as table:
+def rows_of(path, sheet=None, encoding=None):
+    with text.open_source(path, encoding) as source:
+        table = read_table(source, sheet, Landmarks())
         return table.columns, list(table)
 
 

@@ -71,8 +71,8 @@ def test_invisible_tokens_are_shown_by_name():
 
 def test_a_vocabulary_is_ordered_by_count_and_keeps_its_ids_when_it_grows():
     counts = {"b": 2, "rare": 1, "a": 2, "the": 9, NEWLINE: 3, UNKNOWN: 50}
-    assert Vocabulary.from_counts(counts, None, 2).tokens == (UNKNOWN, NEWLINE, "the", "a", "b")
-    small = Vocabulary.from_counts(counts, 4, 1)
+    assert Vocabulary(()).grown(counts, None, 2).tokens == (UNKNOWN, NEWLINE, "the", "a", "b")
+    small = Vocabulary(()).grown(counts, 4, 1)
     assert small.encode(["a", "b", NEWLINE]).tolist() == [3, UNKNOWN_ID, NEWLINE_ID]
     assert small.decode(small.encode(["the", "b"])) == ["the", UNKNOWN]
     assert small.grown({"x": 5, "y": 99, "a": 7}, 5, 1).tokens == (*small.tokens, "y")

@@ -232,3 +232,14 @@ def test_any_label_file_loads_or_gets_our_error(tmp_path_factory, lines):
     except InputError:
         return
     assert all(item.problem or item.label is not None for item in items)
+
+
+def test_see_s_files_as_windows_saves_them(folder):
+    files = {
+        "gt.csv": "1\t2\r\n0.png\t1\t0\r\n",
+        "levels.json": '[{"train": "gt.csv"}]\r\n',
+        "svhn_char_map.json": '{"0": 9250,\r\n"1": 49}',
+    }
+    for name, text in files.items():
+        (folder / name).write_bytes(text.encode("utf-8-sig"))
+    assert labels(folder / "levels.json") == ["1"]

@@ -58,6 +58,11 @@ def test_each_target_installs_once(project):
     assert list((project / "models" / "__pycache__").glob("b.*.pyc"))
 
 
+def test_a_comma_between_extras_reaches_pip(project):
+    make(project, "install-mock")
+    assert "-e .[cuda13,mpi] pytest" in installs(project)[0]
+
+
 def test_a_changed_fix_reinstalls(project):
     make(project, "demo")
     later = (project / ".venv" / ".installed").stat().st_mtime + 2

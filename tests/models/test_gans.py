@@ -214,6 +214,10 @@ def test_evaluate_names_its_features_and_counts(run, shades, cli, tmp_path):
     ran = cli("evaluate", run, "--data", shades, "--features", "vgg", "--json")
     scores = json.loads(ran.out)
     assert (scores["features"], scores["count"]) == (f"{tmp_path / 'vgg'} at 8 px", 13)
+    assert scores["count_generated"] == 40
+    assert (
+        "for training" in cli("evaluate", run, "--data", shades, "--features", "none", status=2).err
+    )
     assert all(words in ran.err for words in ("Inception", "cut.png", "go by kid", "trained on 13"))
     (tmp_path / "empty").mkdir()
     assert "JPEG, PNG" in cli("evaluate", run, "--data", "empty", status=2).err
@@ -236,6 +240,8 @@ def test_other_games_resume_exactly(name, flags, shades, tmp_path, monkeypatch, 
     assert checkpoint.read(tmp_path / "cut" / checkpoint.LAST).weights.keys()
     zoo.train(name, out=tmp_path / "cut", resume=True, **flags)
     assert_same_run(tmp_path / "whole", tmp_path / "cut")
+    whole, cut = (sorted((tmp_path / own).glob("previews/*")) for own in ("whole", "cut"))
+    assert [file.read_bytes() for file in whole] == [file.read_bytes() for file in cut] != []
 
 
 def test_a_size_that_is_not_allowed_and_a_single_picture_are_refused(cli):

@@ -5,6 +5,8 @@ import html
 import itertools
 import json
 import math
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -322,3 +324,14 @@ def test_the_shipped_weights_hold_their_score(cli, tmp_path):
 
 def test_another_kind_of_model_does_not_sample(trained, cli):
     assert "generates nothing" in cli("sample", trained, status=2).err
+
+
+def test_utf8_whatever_the_locale(by_heart, tmp_path):
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    words = sys.executable, "-m", "zoo", "predict", by_heart, write(tmp_path / "a.txt", "Съешь\n")
+    assert "Съешь" in subprocess.check_output(words, env=plain).decode()
+
+
+def test_a_count_is_not_taken_for_a_prompt(by_heart):
+    with pytest.raises(zoo.InputError, match="must be text"):
+        zoo.load(by_heart).sample(4)

@@ -1,5 +1,6 @@
 """stn-ctc and see: decoding, scores, and the commands on good and bad input."""
 
+import dataclasses
 import itertools
 import json
 import shutil
@@ -339,3 +340,40 @@ def test_an_allow_list_and_a_lexicon(words, cli, tmp_path):
     ran = cli("predict", "words", "a.png", "--lexicon", "lexicon.txt")
     assert ",GARDEN," in ran.out
     assert "'сад'" in ran.err
+
+
+def test_labels_that_it_could_never_give_count_as_mistakes(words, tmp_path):
+    scores = words.evaluate(labelled(tmp_path / "data", ["00", "汉字", "a" * 200]))
+    assert (scores["count"], scores["word_accuracy"]) == (3, pytest.approx(1 / 3))
+
+
+def test_the_validation_loss_ignores_the_batch_size(scenes, tmp_path, monkeypatch):
+    losses, loss = [], scene_task.SceneTask._validation_loss
+
+    def at_each_size(task):
+        config = task.config
+        for size in 1, 5, 64:
+            task.config = dataclasses.replace(config, batch_size=size)
+            losses.append(loss(task))
+        task.config = config
+        return losses[-1]
+
+    monkeypatch.setattr(scene_task.SceneTask, "_validation_loss", at_each_size)
+    zoo.train("see", data=scenes, out=tmp_path, **tiny("see", split_sizes=(0.8, 0.2, 0)))
+    assert losses[:3] == pytest.approx([losses[0]] * 3, rel=1e-4)
+
+
+def test_untrained_regions_are_upright_and_centred_in_the_picture():
+    x = np.random.default_rng(0).normal(size=(2, 1, 96, 96)).astype("f")
+    with chainer.using_config("train", False):
+        theta = SEE().find_and_read(x)[0].theta.array
+    assert abs(theta[..., :2] - np.diag([0.5, 0.25])).max() < 0.05
+    assert abs(theta[..., 2]).max() < 1.05
+
+
+def test_corners_refer_to_the_upright_photo(words, tmp_path):
+    plain, tags = printed("Garden"), Image.Exif()
+    tags[274] = 6
+    plain.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.png", exif=tags)
+    readings = words.read([plain, tmp_path / "a.png"])
+    np.testing.assert_allclose(*(own.regions[0].corners for own in readings), atol=0.01)

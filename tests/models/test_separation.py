@@ -261,3 +261,12 @@ def test_the_shipped_weights_hold_their_score_and_say_what_they_are_for(cli):
     assert zoo.load("speech").evaluate(SAMPLE)["si_sdr_improvement/speech"] > 5
     assert "not for songs" in cli("predict", "speech", SAMPLE / "00" / "speech.ogg").err
     assert sorted(stems_in("separated/speech")) == ["background", "speech"]
+
+
+@pytest.mark.parametrize("loss", [losses.weighted_cosine, losses.squared_error, losses.error_level])
+def test_a_silent_stem_leaves_the_loss_finite(loss):
+    truth, estimates = noise(3, 2, 2, 50), chainer.Variable(noise(3, 2, 2, 50))
+    truth[:, 0] = 0
+    (total := loss(estimates, truth, losses.stem_sums(2, True))).backward()
+    assert np.isfinite(total.array)
+    assert np.isfinite(estimates.grad).all()

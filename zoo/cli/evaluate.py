@@ -14,7 +14,7 @@ def run(arguments: list[str]) -> int:
     parser = Parser(
         "evaluate",
         "CHECKPOINT [--data PATH] [--json] [flags]",
-        f"Score a checkpoint on labelled data. {MORE_FLAGS}",
+        f"Score a checkpoint on data. {MORE_FLAGS}",
         "zoo evaluate runs/mine --data new.csv",
     )
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help=CHECKPOINT_HELP)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -72,9 +73,11 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 
 def _keywords(each: Setting) -> dict[str, Any]:
     text = each.about.help.replace("%", "%%")
+    if each.default not in (None, (), ""):  # A model's own default replaces the one described.
+        text = re.sub(r" ?\(default: [^)]*\)", "", text)
     if each.kind is bool:
         action = argparse.BooleanOptionalAction if each.default is not False else "store_true"
-        return {"action": action, "help": text}
+        return {"action": action, "help": text + " (default: on)" * (each.default is True)}
     if each.default not in (None, (), ""):
         values = each.default if each.many else [each.default]
         text += (

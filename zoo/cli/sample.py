@@ -9,7 +9,7 @@ from zoo.cli.flags import Parser
 def run(arguments: list[str]) -> int:
     parser = Parser(
         "sample",
-        "CHECKPOINT [--count N] [--seed N] [--prompt TEXT] [--out PATH] [flags]",
+        "CHECKPOINT [--count N] [--seed N] [--prompt TEXT] [--label NAME] [--out PATH]",
         f"Generate with a checkpoint. {MORE_FLAGS}",
         'zoo sample shakespeare --prompt "ROMEO:" --temperature 0.8',
     )

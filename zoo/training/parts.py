@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from zoo.checkpoint import Checkpoint
+from zoo.checkpoint import Checkpoint, count_seen
 from zoo.console import counted, warn
 from zoo.datasets.splits import TEST, VALID
 from zoo.training.task import Setup
@@ -37,14 +37,8 @@ def spans(sources: Mapping[str, Sized]) -> dict[str, range]:
 
 def trained_on(digests: np.ndarray, setup: Setup) -> np.ndarray:
     """These, and those of the checkpoints that the run goes on from."""
-    earlier = setup.resumed or setup.init
+    earlier = setup.earlier
     return np.union1d(digests, earlier.learned_arrays["trained_on"] if earlier else digests)
-
-
-def count_seen(digests: Any, saved: Checkpoint) -> int:
-    """An estimate, for an int8 checkpoint that remembers only some."""
-    seen = np.isin(digests, saved.learned_arrays["trained_on"])
-    return min(int(seen.sum()) * saved.learned.get("trained_on_one_in", 1), len(seen))
 
 
 def warn_if_seen(start: Checkpoint, valid: np.ndarray, test: np.ndarray, noun: str) -> None:

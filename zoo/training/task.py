@@ -54,6 +54,11 @@ class Setup:
     init: Checkpoint | None = None
     share: Share = field(default_factory=Share)
 
+    @property
+    def earlier(self) -> Checkpoint | None:
+        """The checkpoint that the run goes on from, in either way."""
+        return self.resumed or self.init
+
 
 @dataclass(frozen=True, kw_only=True)
 class Moment:
