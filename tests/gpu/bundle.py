@@ -77,16 +77,19 @@ def stand_in_for_rdkit(folder):
 
     known = pickle.loads((folder / "molecules.pickle").read_bytes())
 
-    def read_chunk(texts, *, rich, identify, scaffolds):
-        unasked = {} if identify else {"smiles": ""}
-        unasked |= {} if scaffolds else {"scaffold": ""}
+    def read_chunk(wanted, texts):
+        rich = wanted.features == "rich"
+        unasked = {} if wanted.identify else {"smiles": ""}
+        unasked |= {} if wanted.scaffolds else {"scaffold": ""}
+        unasked |= {} if wanted.fingerprints else {"fingerprint": None}
         molecules = [known[rich][text]._replace(**unasked) for text in texts]
         return [types.SimpleNamespace(molecules=lambda: molecules)]
 
     featurize._read_chunk, featurize.is_smiles = read_chunk, known[True].__contains__
     del installation._DEPENDENCIES["rdkit"]
-    from zoo.models.graph import pictures
+    from zoo.models.graph import domain, pictures
 
+    domain._in_words = lambda *arguments: ["something new"]
     pictures._drawing = lambda smiles: b'<svg xmlns="http://www.w3.org/2000/svg"/>'
 
 
@@ -102,8 +105,9 @@ def _molecules():
     for entry in catalog.models().values():
         if entry.make_input.endswith(":molecule_batch"):
             texts += entry.example[0]
+    everything = {"identify": True, "scaffolds": True, "fingerprints": True}
     found = {
-        features == "rich": featurize(texts, features=features, identify=True, scaffolds=True)
+        features == "rich": featurize(texts, features=features, **everything)
         for features in ("rich", "basic")
     }
     return {rich: dict(zip(texts, own, strict=True)) for rich, own in found.items()}

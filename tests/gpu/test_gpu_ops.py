@@ -53,4 +53,4 @@ def test_nothing_is_kept_for_inference_or_after_the_backward_pass(case):
     op = y.creator_node
     with single_backward():
         F.sum(y).backward()
-    assert not op._kept
+    assert not op.kept
