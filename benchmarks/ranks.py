@@ -9,11 +9,14 @@ from __future__ import annotations
 
 import argparse
 import json
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import measure
+import psutil
 
 import zoo
 
@@ -31,6 +34,20 @@ def seconds_a_step(data: str, ranks: int, batch: int, out: Path) -> float:
     return (second["seconds"] - first["seconds"]) / STEPS
 
 
+def seconds_to_end_after_a_kill(out: Path) -> float:
+    launcher = [Path(sys.executable).with_name("mpiexec"), "-n", 2, sys.executable, "-m", "zoo"]
+    words = [*launcher, "train", "resnet", "--device", "cpu", "--steps", 10**6, "--out", out]
+    job = psutil.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while not (out / "last.safetensors").exists():
+        if job.poll() is not None:
+            sys.exit("The job ended before it was killed.")
+        time.sleep(0.1)
+    processes, began = job.children(recursive=True), time.perf_counter()
+    [own for own in processes if "python" in own.name()][-1].kill()
+    psutil.wait_procs([job, *processes], timeout=60)
+    return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
@@ -45,6 +62,8 @@ def main() -> None:
             print(
                 f"2 ranks, batch {batch}: {gain:.2f} times as fast: {measure.verdict(gain >= 1.7)}"
             )
+        ending = seconds_to_end_after_a_kill(Path(scratch, "killed"))
+        print(f"a killed rank ends the job in {ending:.2f} s: {measure.verdict(ending < 30)}")
     # A ring all-reduce, not overlapped, on top of the loss that two ranks showed.
     for name, (bytes_a_second, latency) in NETWORKS.items():
         for ranks in 8, 64:
