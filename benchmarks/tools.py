@@ -103,10 +103,10 @@ def slim(data: str, scratch: Path) -> None:
     dense = accuracy("vgg", scratch / "dense", data=data, epochs=8)
     sparse = accuracy("vgg", scratch / "sparse", data=data, epochs=8, sparsity=0.003)
     pruned = scratch / "pruned.safetensors"
-    how = ["--ratio", 0.56, "--multiple", 16, "--out", pruned, "--overwrite"]
+    how = ["--ratio", 0.63, "--multiple", 16, "--out", pruned, "--overwrite"]
     measure.run([*ZOO, "prune", scratch / "sparse", *how])
     tuned = accuracy(
-        "vgg", scratch / "tuned", data=data, init=pruned, epochs=8, lr=0.003, batch_size=64
+        "vgg", scratch / "tuned", data=data, init=pruned, epochs=16, lr=0.003, batch_size=64
     )
     models = [zoo.load(scratch / name) for name in ("dense", "tuned")]
     x, seconds = models[0].example(128, 0).inputs["pictures"], [np.inf, np.inf]
