@@ -13,7 +13,7 @@ from support import ask_to_stop, during_steps, read_log
 import zoo
 from zoo import checkpoint
 from zoo.config import TrainConfig
-from zoo.training import EpochOrder, Phase, Share
+from zoo.training import EpochOrder, Phase, Picture, Share
 from zoo.training.run_folder import RunFolder
 from zoo.training.schedule import rate_scale
 
@@ -101,6 +101,18 @@ def test_a_higher_score_can_be_the_better(tmp_path, monkeypatch):
     monkeypatch.setattr(toy_tasks.Regression, "higher_is_better", True)
     zoo.train("regression", out=tmp_path, epochs=3, scripted_scores=[1, 3, 2])
     assert checkpoint.read(tmp_path).run["step"] == 10
+
+
+def test_of_equal_scores_the_later_is_kept_and_patience_still_runs_out(tmp_path):
+    run = zoo.train("regression", out=tmp_path, patience=2, scripted_scores=[2, 1, 1, 3, 0])
+    assert (checkpoint.read(tmp_path).run["step"], run.step) == (15, 20)
+
+
+@pytest.mark.parametrize("highest", [5, 500])
+def test_a_logarithmic_axis_shows_plain_numbers(highest):
+    drawn = Picture.plot(lambda axes: axes.loglog([0.2, highest], [0.2, highest])).data
+    assert b"$" not in drawn
+    assert b">1<" in drawn
 
 
 def test_a_diverged_run_fails_and_leaves_good_checkpoints(cli, tmp_path):

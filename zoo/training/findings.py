@@ -45,9 +45,23 @@ class Picture:
         with mpl.rc_context(_PLOT_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = Figure(figsize=(4.2, 3.5), dpi=150)
-            draw(figure.add_axes((0.17, 0.14, 0.79, 0.77)))
+            draw(axes := figure.add_axes((0.17, 0.14, 0.79, 0.77)))
+            _label_logarithms_plainly(axes)
             figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
         return cls(stream.getvalue(), caption=caption)
+
+
+def _label_logarithms_plainly(axes: Any) -> None:
+    """Matplotlib writes their ticks as formulas, which our style would show unparsed."""
+    from matplotlib.ticker import LogFormatter
+
+    class Plain(LogFormatter):
+        def __call__(self, x: float, pos: int | None = None) -> str:
+            return super().__call__(x, pos) and f"{x:g}"
+
+    for axis in axes.xaxis, axes.yaxis:
+        if axis.get_scale() == "log":
+            axis.set(major_formatter=Plain(), minor_formatter=Plain())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,7 +81,6 @@ def _curve(log: Log, label: str, keys: Sequence[str], best_step: int) -> Picture
         low, high = axes.dataLim.intervaly
         if low > 0 and high > 20 * low:
             axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
         axes.legend()
 
     return Picture.plot(draw)

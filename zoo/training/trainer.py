@@ -228,7 +228,8 @@ class Trainer:
                 score = -score
             improved = score is not None and (at.best_score is None or score < at.best_score)
             at.evaluations_since_best = 0 if improved else at.evaluations_since_best + 1
-            if improved:
+            # A small validation part soon scores full marks. Of equals, the later has learned more.
+            if is_kept := improved or (score is not None and score == at.best_score):
                 at.best_score = score
                 self.folder.offer_best(self._snapshot(valid=scores, rank=[-at.stage, score]))
         at.stage_closed_by_task = bool(task.review(scores))
@@ -251,7 +252,7 @@ class Trainer:
         summary = _shown(
             {key: value for key, value in scores.items() if "/" not in key and key != "count"}
         )
-        validation = f"  | valid {summary}{'  *' if improved else '   '}" if scores else ""
+        validation = f"  | valid {summary}{'  *' if is_kept else '   '}" if scores else ""
         self._progress.line(f"epoch {epoch:<4.4g} {_shown(losses)}  lr {at.rate:.1e}{validation}")
 
     def _finish_weights(self) -> None:
