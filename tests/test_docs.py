@@ -98,7 +98,7 @@ MADE_WITH = {
     "shakespeare": {"split_sizes"},
     "speech": set(),
     "words": {"seed", "lr", "warmup", "fonts"},
-    "fashion": {"split_sizes"},
+    "fashion": set(),
 }
 
 
