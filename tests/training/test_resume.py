@@ -91,7 +91,7 @@ def test_a_kill_between_the_best_and_the_last_checkpoint(failing_save, tmp_path,
 
 def test_patience_and_the_best_score_carry_over(tmp_path, monkeypatch):
     during_steps(monkeypatch, [17], ask_to_stop)
-    settings = {"out": tmp_path, "epochs": 9, "scripted_scores": [5, 2, 3, 4, 2.5, 1, 1, 1, 1]}
+    settings = {"out": tmp_path, "epochs": 9, "scripted_scores": [5, 2, 3, 4, 2.5, 1, 2, 2, 2]}
     zoo.train("regression", patience=3, **settings)
     assert zoo.train("regression", resume=True, **settings).step == 25
     assert checkpoint.read(tmp_path).run["step"] == 10
