@@ -131,12 +131,15 @@ class Predictor(abc.ABC):
             return InputError("The shipped weights come with no test data. Give --data.")
         return InputError(f"{self.checkpoint.path} has no test part of its own. Give --data.")
 
-    def _lost_test_part(self, origin: object, hint: str = "") -> InputError:
+    def _lost_test_part(
+        self, origin: object, hint: str = "", flags: Sequence[str] = ()
+    ) -> InputError:
         if catalog.is_shipped(self.checkpoint.path):
             return self._no_test_part()
         return InputError(
             f"The run's test part came from {origin}, which has since been moved or changed. "
-            f"Give --data{hint and '; '}{hint}."
+            f"Give --data{hint and '; '}{hint}.",
+            flags=flags,
         )
 
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:

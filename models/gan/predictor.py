@@ -70,9 +70,9 @@ class GANPredictor(Predictor):
 
         chosen = settings.build(EvaluateOptions, options)
         self._check_needs_data(data, options.keys() - {"features", "count"})
-        real = self._own_test_part() if data is None else self._read(data, chosen)
         if chosen.features == NONE:
             raise InputError("--features none is for training. With no network, give pixels.")
+        real = self._own_test_part() if data is None else self._read(data, chosen)
         source = chosen.features or self.config.features
         features = Features(source, self.config.image_size, self.device, self.threads)
         pictures = real.take(evenly(np.arange(len(real)), MOST_SCORED))

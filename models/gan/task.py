@@ -33,9 +33,8 @@ from zoo.models.gan.sheets import contact_sheet, enlarged
 from zoo.scores import Scores
 from zoo.training import Findings, Loss, Moment, Phase, Setup, Share, Task
 from zoo.training.order import shuffled_stream
-from zoo.training.parts import spans, trained_on, warn_if_seen
+from zoo.training.parts import list_sources, trained_on, warn_if_seen
 from zoo.training.previews import previews, save_preview
-from zoo.training.task import DATA_SETTINGS
 
 _STEPS, _STEPS_ON_THE_SAMPLE, _BETWEEN_EVALUATIONS = 20_000, 600, 1000
 _GATHERED_BATCHES, _GATHERED_AT_ONCE = 8, 64
@@ -63,15 +62,13 @@ class GANTask(Task):
         super().__init__(config, setup)
         if config.data is None:
             notice("No --data, so this trains on the bundled sample: handwritten digits.")
-        names = [name for name in DATA_SETTINGS if getattr(config, name)] or ["data"]
-        sources = {name: data.list_source(config, name) for name in names}
-        items = [item for own in sources.values() for item in own]
+        items, self._places = list_sources(config, data.list_source)
         config = data.settled(config, items)
         steps = _STEPS if config.data else _STEPS_ON_THE_SAMPLE
         between = config.eval_every or min(_BETWEEN_EVALUATIONS, steps // 4)
         self.config = config = dataclasses.replace(config, eval_every=between)
         self._features = self._find_features(setup.resumed)
-        self._places, threads = spans(sources), config.threads or usable_cores()
+        threads = config.threads or usable_cores()
         self._images = Images(
             data.with_labels(items, config),
             network.frame_of(config),

@@ -239,7 +239,6 @@ class MoleculePredictor(Predictor):
         return names, score
 
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledMolecules:
-
         path, values = data_path(data, "molecules"), dataclasses.asdict(chosen)
         del values["coverage"]
         values["censored"] = chosen.censored or self.config.censored
@@ -275,8 +274,7 @@ class MoleculePredictor(Predictor):
             copy = saved.path and saved.path.with_name("test_predictions.csv")
             if not (copy and copy.exists()):
                 raise self._lost_test_part(path)
-            message = str(self._lost_test_part(path, f"{copy} holds those rows"))
-            raise InputError(message, flags=["--data", str(copy)])
+            raise self._lost_test_part(path, f"{copy} holds those rows", ["--data", str(copy)])
         return Path(path)
 
     def _read_options(self) -> ReadOptions:

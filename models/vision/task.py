@@ -26,8 +26,7 @@ from zoo.models.vision.inputs import image_batch
 from zoo.models.vision.network import build_network, frame_of, layout_of, run_network
 from zoo.scores import Scores
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
-from zoo.training.parts import spans, trained_on, warn_if_seen
-from zoo.training.task import DATA_SETTINGS
+from zoo.training.parts import list_sources, trained_on, warn_if_seen
 
 # A small set gets more epochs, since it needs about as many steps.
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 10, 60, 400
@@ -48,13 +47,10 @@ class ImageTask(Task):
         super().__init__(config, setup)
         if config.data is None:
             notice("No --data, so this trains on the bundled sample: handwritten digits.")
-        names = [name for name in DATA_SETTINGS if getattr(config, name)] or ["data"]
-        sources = {name: data.list_source(config, name) for name in names}
-        items = [item for source in sources.values() for item in source]
+        items, self._places = list_sources(config, data.list_source)
         self.config = config = data.settled(config, items)
         threads = config.threads or usable_cores()
         self._images = Images(items, frame_of(config), threads=threads, strict=config.strict)
-        self._places = spans(sources)
         is_usual = config.split_sizes == ImageClassifierConfig.split_sizes
         self.parts = split_images(
             self._images, config.split_sizes, config.seed, _MOST_FOR_VALIDATION * is_usual

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from zoo import settings
-from zoo.cli.checkpoint_commands import CHECKPOINT_HELP, MORE_FLAGS, open_with_flags
+from zoo.cli.checkpoint_commands import CHECKPOINT_HELP, MORE_FLAGS, open_with_flags, take_settings
 from zoo.cli.flags import Parser
 from zoo.settings import setting
 
@@ -33,8 +32,7 @@ def run(arguments: list[str]) -> int:
     from zoo.tools.explanations import check_folder
     from zoo.tools.rows import known_rows
 
-    ours = {name: given.pop(name) for name in settings.describe(Options) if name in given}
-    chosen = settings.build(Options, ours)
+    chosen = take_settings(Options, given)
     model.check_suits("zoo audit", "labelled_rows")
     check_folder(chosen.out, [path for path in (chosen.data or model.config.data,) if path])
     write_audit(known_rows(model, chosen.data, given), chosen.by, chosen.out)

@@ -37,11 +37,16 @@ def open_with_flags(
         options, {k: given[k] for k in settings.describe(options) if k in given}
     )
     del given["checkpoint"]
-    own = {name: given.pop(name) for name in settings.describe(MachineConfig) if name in given}
-    machine = settings.build(MachineConfig, own)
+    machine = take_settings(MachineConfig, given)
     opened = predictor.open_predictor(saved, only_device or machine.device, machine.threads)
     device.announce(opened.device, machine.threads)
     return opened, given
+
+
+def take_settings(owner: type, given: dict[str, Any]) -> Any:
+    """Build these settings from their own flags, and leave the others in ``given``."""
+    own = {name: given.pop(name) for name in settings.describe(owner) if name in given}
+    return settings.build(owner, own)
 
 
 def _find_checkpoint(parser: Parser, arguments: list[str]) -> str:

@@ -6,7 +6,7 @@ Items are named tuples whose ``part`` is an index into ``PARTS``, or None.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from zoo.checkpoint import Checkpoint, count_seen
 from zoo.console import counted, warn
 from zoo.datasets.splits import TEST, VALID
-from zoo.training.task import Setup
+from zoo.training.task import DATA_SETTINGS, Setup
 
 Items = TypeVar("Items", bound=Any)
 
@@ -33,6 +33,15 @@ def spans(sources: Mapping[str, Sized]) -> dict[str, range]:
     """Where each source's items stand once all are joined."""
     ends = itertools.accumulate(map(len, sources.values()), initial=0)
     return dict(zip(sources, itertools.starmap(range, itertools.pairwise(ends)), strict=True))
+
+
+def list_sources(
+    config: Any, list_source: Callable[[Any, str], list[Items]]
+) -> tuple[list[Items], dict[str, range]]:
+    """The items of every path that is given, or of the sample, and where each source's stand."""
+    names = [name for name in DATA_SETTINGS if getattr(config, name)] or ["data"]
+    sources = {name: list_source(config, name) for name in names}
+    return [item for own in sources.values() for item in own], spans(sources)
 
 
 def trained_on(digests: np.ndarray, setup: Setup) -> np.ndarray:
