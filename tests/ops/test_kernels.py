@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import chainer
@@ -143,5 +145,40 @@ def test_one_thread_means_this_one():
 
 
 def test_a_worker_s_error_reaches_the_caller():
+    caller, meeting = threading.get_ident(), threading.Barrier(2, timeout=30)
+
+    def work(piece):
+        meeting.wait()
+        return 1 / (threading.get_ident() == caller)
+
     with use_threads(2), pytest.raises(ZeroDivisionError):
-        run_pieces(lambda piece: 1 / piece, [3, 2, 1, 0])
+        run_pieces(work, "ab")
+
+
+def test_callers_at_once_and_within_pieces_each_get_their_own_results():
+    def nested(base):
+        with use_threads(3):
+            return [
+                run_pieces(lambda n: sum(run_pieces(abs, range(base + n))), range(4))
+                for _ in range(200)
+            ]
+
+    with ThreadPoolExecutor(3) as callers:
+        for base, results in enumerate(callers.map(nested, range(3))):
+            assert results == [[sum(range(base + n)) for n in range(4)]] * 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the clock of each thread")
+def test_idle_workers_go_to_sleep():
+    with use_threads(4):
+        run_pieces(time.sleep, [0.01] * 4)
+    time.sleep(0.1)
+    clocks = [
+        time.pthread_getcpuclockid(thread.ident)
+        for thread in threading.enumerate()
+        if thread.name == "zoo-worker"
+    ]
+    before = sum(map(time.clock_gettime, clocks))
+    time.sleep(0.2)
+    assert clocks
+    assert sum(map(time.clock_gettime, clocks)) - before < 0.05

@@ -10,11 +10,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import scipy.linalg.cython_blas  # noqa: F401 - the kernels' BLAS must be loaded before it is limited
@@ -22,11 +20,11 @@ import threadpoolctl
 
 from zoo.device import usable_cores
 from zoo.ops.heap import keep_freed_memory
+from zoo.ops.workers import helped
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_MOST_WORKERS = 1024
 _count: ContextVar[int | None] = ContextVar("zoo_threads", default=None)
 
 
@@ -68,22 +66,9 @@ def run_pieces(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list
             results[index] = work(pieces[index])
 
     helpers = min(thread_count(), len(pieces)) - 1
-    with _serial_blas:
-        # The context carries NumPy's error settings.
-        futures = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(helpers)]
-        try:
-            drain()
-        finally:
-            for future in futures:
-                if not future.cancel():
-                    future.result()
+    with _serial_blas, helped(drain, helpers) if helpers > 0 else contextlib.nullcontext():
+        drain()
     return results
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a user's fork inherits the pool but not its threads."""
-    return ThreadPoolExecutor(_MOST_WORKERS, thread_name_prefix=f"zoo-{process}")
 
 
 @functools.cache
