@@ -15,6 +15,7 @@ from zoo.datasets.corpus_files import Listing, content_hash, hash_files, list_fi
 from zoo.datasets.id_store import concatenate_ids
 from zoo.datasets.prose import no_text, text_lines
 from zoo.datasets.sketches import merge_sketches, seen_share, sketch
+from zoo.datasets.splits import PARTS
 from zoo.datasets.stretches import Stretch, cut_ends, from_spans, length, measure, to_spans
 from zoo.datasets.tallies import Tally, tallies
 from zoo.datasets.tokens import UNKNOWN, Tokenizer
@@ -40,7 +41,6 @@ __all__ = [
 
 SAMPLE = Path(__file__).parent / "samples" / "english.txt.gz"
 MAX_VOCABULARY = 1_000_000
-_PARTS = ("train", "valid", "test")
 _CHARACTERS_TO_JUDGE = 200_000
 
 
@@ -102,7 +102,7 @@ class Corpus:
                 "first_character": stretch.start + 1,
                 "last_character": stretch.stop,
             }
-            for part in _PARTS
+            for part in PARTS
             for stretch in self._stretches[part]
         ]
 
@@ -138,7 +138,7 @@ def read_corpus(
     if grow or not known:
         vocabulary = _grown(vocabulary, reader.tallies(parts["train"], "counting"), options)
     texts, counts = {}, {}
-    for part in _PARTS:
+    for part in PARTS:
         spans = to_spans(parts[part], listings.get(f"{part}_data", listings["data"]))
         texts[part], counts[part] = reader.encode(parts[part], vocabulary, spans)
     return Corpus(
@@ -255,13 +255,13 @@ def _split(
                 notice(f"{given.root} takes the place of the {part} part in {data.root}.")
             sources[part] = given.root, given.names
     parts = {part: measure(*source, encoding) for part, source in sources.items()}
-    shares = {p: s for p, s in zip(_PARTS, sizes, strict=True) if p == "train" or p not in parts}
+    shares = {p: s for p, s in zip(PARTS, sizes, strict=True) if p == "train" or p not in parts}
     total = length(parts["train"])
     most = total if most_held_out is None else most_held_out
     wanted = [min(round(total * share / sum(shares.values())), most) for share in shares.values()]
     parts.update(zip(shares, cut_ends(parts["train"], wanted[1:], by_word, encoding), strict=True))
     cut = [part for part in shares if part != "train" and parts[part]]
-    supplied = [part for part in _PARTS if part not in shares]
+    supplied = [part for part in PARTS if part not in shares]
     if not supplied:
         return parts, "in order" if cut else "none"
     return parts, f"as given, with {cut[0]} from the end of train" if cut else "as given"

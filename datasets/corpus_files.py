@@ -11,14 +11,10 @@ from pathlib import Path
 
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets.folders import walk
+from zoo.datasets.splits import PART_SPELLINGS, PARTS, part_named
 from zoo.datasets.text import plain_suffix
 from zoo.errors import InputError
 
-_PART_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["valid", "val", "validation", "dev"], "valid"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 _TEXT_SUFFIXES = {"txt", "text", "tokens", "tok", "raw", "md"}
 _OTHER_SUFFIX = re.compile(
     r"\.(png|jpe?g|gif|bmp|tiff?|webp|heic|ico|svg|wav|mp[34]|flac|ogg|m4a|avi|mov|mkv|"
@@ -116,18 +112,18 @@ def _sets_of_parts(entries: set[str]) -> list[dict[str, str]]:
     families: dict[tuple[str, ...], dict[str, str]] = collections.defaultdict(dict)
     for entry in sorted(entries):
         words = re.findall(r"[^\W\d_]+", entry.lower().removesuffix(".gz"))
-        parts = {_PART_NAMES[word] for word in words if word in _PART_NAMES}
+        part = part_named(" ".join(words))
         suffix = plain_suffix(Path(entry))[1:]
         # In a folder of source code, train.py and test.py are no split.
-        is_text = not suffix.isalpha() or suffix in _TEXT_SUFFIXES or suffix in _PART_NAMES
-        if len(parts) == 1 and is_text:
-            family = (w for w in words if w not in _PART_NAMES and w not in _TEXT_SUFFIXES)
-            families[tuple(family)][entry] = parts.pop()
+        is_text = not suffix.isalpha() or suffix in _TEXT_SUFFIXES or suffix in PART_SPELLINGS
+        if part is not None and is_text:
+            family = (w for w in words if w not in PART_SPELLINGS and w not in _TEXT_SUFFIXES)
+            families[tuple(family)][entry] = PARTS[part]
     return [family for family in families.values() if {"train"} < set(family.values())]
 
 
 def _only_set(sets: list[dict[str, str]], folder: Path) -> dict[str, str]:
-    for part in "train", "valid", "test":
+    for part in PARTS:
         rivals = [name for family in sets for name in family if family[name] == part]
         # Names that differ only in their numbers are pieces of one part.
         if len({re.sub(r"\d+", "", name.removesuffix(".gz")) for name in rivals}) > 1:

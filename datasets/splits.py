@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zoo.datasets.cells import is_missing
+from zoo.datasets.columns import fold, words
 from zoo.errors import InputError
 
 Indices = NDArray[np.intp]
@@ -25,6 +27,22 @@ PART_SPELLINGS = {
     **dict.fromkeys(["test", "testing"], TEST),
 }
 _QUANTILES, _OFFERS_TRIED = 10, 50
+
+
+def part_named(name: str, spellings: Mapping[str, int] = PART_SPELLINGS) -> int | None:
+    """The part that a file or folder is named for. None for several, as in ``train_val``."""
+    parts = {spellings[word] for word in words(name) if word in spellings}
+    return parts.pop() if len(parts) == 1 else None
+
+
+def part_in(cell: str) -> int | None:
+    """What a cell of a split column says."""
+    return PART_SPELLINGS.get(fold(cell).rstrip("."))
+
+
+def group_in(cell: str) -> str | None:
+    """What a cell of a group column says."""
+    return None if is_missing(cell) else fold(cell)
 
 
 def checked_shares(sizes: Sequence[float]) -> NDArray[np.float64]:
@@ -78,21 +96,24 @@ def with_both_classes(groups: Indices, parts: Indices, labels: NDArray[np.float6
     A group can go if its own part keeps two classes of that target, and no fewer of any other.
     """
 
-    def variety(rows: NDArray[np.bool_]) -> NDArray[np.intp]:
-        return np.array([min(len(np.unique(own[~np.isnan(own)])), 2) for own in labels[rows].T])
+    def variety(rows: NDArray[np.bool_], own: NDArray[np.float64] = labels) -> NDArray[np.intp]:
+        """Each column's number of classes, up to 2."""
+        low = np.fmin.reduce(own[rows], initial=np.inf)
+        high = np.fmax.reduce(own[rows], initial=-np.inf)
+        return np.asarray(low <= high, np.intp) + np.asarray(low < high, np.intp)
 
     parts, sizes = parts.copy(), np.bincount(groups)[groups]
-    for (target, column), part in itertools.product(enumerate(labels.T), np.unique(parts)):
-        while (known := variety(parts == part)[target]) < 2:
+    for column, part in itertools.product(labels.T, np.unique(parts)):
+        while (known := variety(parts == part, column)) < 2:
             is_new = ~np.isnan(column) & ~np.isin(column, column[parts == part])
             offers = np.flatnonzero(is_new & (sizes <= max((parts == part).sum(), 1)))
             for row in offers[np.lexsort((sizes[offers], parts[offers] != TRAIN))][:_OFFERS_TRIED]:
                 giver, moved = parts == parts[row], groups == groups[row]
-                left = variety(giver & ~moved)
-                if left[target] == 2 and (left >= variety(giver)).all():
+                left = giver & ~moved
+                if variety(left, column) == 2 and (variety(left) >= variety(giver)).all():
                     parts[moved] = part
                     break
-            if variety(parts == part)[target] == known:
+            if variety(parts == part, column) == known:
                 break
     return parts
 
@@ -140,14 +161,15 @@ def split_at_random(
 
 def stratify(labels: NDArray[np.float64], is_categorical: Sequence[bool]) -> Indices:
     """Each row's rarest class or quantile among its targets. The rarest stratum is number 0."""
-    bins = np.full(labels.shape, -1)
+    bins, last = np.full(labels.shape, -1), -1
     for target, column in enumerate(labels.T):
         known = ~np.isnan(column)
         values = column[known]
         if len(values) and not is_categorical[target]:
             edges = np.quantile(values, np.linspace(0, 1, _QUANTILES + 1)[1:-1])
             values = np.searchsorted(edges, values)
-        bins[known, target] = bins.max() + 1 + values
+        bins[known, target] = last + 1 + values
+        last = bins[:, target].max(initial=last)
     _, inverse, counts = np.unique(bins.ravel(), return_inverse=True, return_counts=True)
     ranks = np.argsort(np.argsort(counts, kind="stable"))[inverse].reshape(labels.shape)
     strata: Indices = np.where(bins < 0, len(counts), ranks).min(axis=1)
