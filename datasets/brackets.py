@@ -92,6 +92,9 @@ def parse_tree(text: str, line: int = 1) -> Bracketed:
         if first >= MAX_NODES or len(tree.parents) + len(opened) > MAX_NODES:
             limit = f"past the limit of {MAX_NODES:,} nodes. Split the tree"
             raise _fault(text, line, match.start(), limit)
+    if opened and len(text) > MAX_LINE_LENGTH:  # ``tree_texts`` has cut it off.
+        limit = f"still open at the limit of {MAX_LINE_LENGTH:,} characters. Split the tree"
+        raise _fault(text, line, opened[0].at, limit)
     if opened:
         mend = f"Add {len(opened):,} ')', or write a '(' that is a word as -LRB-"
         raise _fault(text, line, opened[-1].at, f"this bracket is never closed. {mend}")

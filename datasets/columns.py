@@ -22,6 +22,10 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
+def name_key(name: str) -> str:
+    return " ".join(words(name))
+
+
 def find_column(columns: Sequence[str], name: str) -> int | None:
     """The column of exactly this name, or else the only one that is spelled much the same."""
     for spelling in (str.strip, fold, lambda text: re.sub("[ _]", "", fold(text))):

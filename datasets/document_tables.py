@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from statistics import mode
 
 from zoo.datasets.cells import is_number
-from zoo.datasets.columns import words
-from zoo.datasets.rows import Row, delimited_rows, is_comment
+from zoo.datasets.columns import name_key
+from zoo.datasets.rows import Row, count_filled, delimited_rows, is_comment
 from zoo.datasets.tables import (
     Landmarks,
     Table,
@@ -39,10 +39,6 @@ def has_tabs(lines: Sequence[str]) -> bool:
     """Whether a file's first lines are tab-separated. Only some do, if its cells hold line ends."""
     marked = ["\t" in line.strip() for line in lines]
     return 2 * sum(marked) > len(marked) or (marked[0] and '\t"' in "".join(lines))
-
-
-def name_key(name: str) -> str:
-    return " ".join(words(name))
 
 
 def is_header(cells: Sequence[str], names: Collection[str]) -> bool:
@@ -130,12 +126,9 @@ def _with_next_lines(
 
 
 def _find_header(rows: Sequence[Row], names: Collection[str]) -> int | None:
-    def filled(row: Row) -> int:
-        return sum(bool(cell.strip()) for cell in row.cells)
-
-    least = min(mode(map(filled, rows)), 2)
+    least = min(mode(map(count_filled, rows)), 2)
     top = rows[:_ROWS_ABOVE_A_HEADER]
-    full = [i for i, row in enumerate(top) if filled(row) >= least]
+    full = [i for i, row in enumerate(top) if count_filled(row) >= least]
     full = [i for i in full if not is_comment(top[i].cells[0]) or top[i].cells[0].strip() == "#"]
     for index in full:
         cells, below = top[index].cells, rows[index + 1 :]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from zoo.datasets.columns import words
+from zoo.datasets.columns import name_key
 
 _THING = (
     "compound|cmpd|cpd|molecule|mol|drug|ligand|sample|record|entry|row|serial|catalog|catalogue"
@@ -27,7 +27,7 @@ _REMARK = re.compile(
 
 def is_identifier(name: str, cells: Sequence[str]) -> bool:
     """Whether a column, given by its filled cells in order, names or numbers the rows."""
-    spelled = " ".join(words(name))
+    spelled = name_key(name)
     if name.strip() == "#" or (spelled != "s" and _IDENTIFIER.fullmatch(spelled)):
         return True
     if sounds_measured(name) or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
@@ -47,8 +47,8 @@ def is_identifier(name: str, cells: Sequence[str]) -> bool:
 
 
 def sounds_measured(name: str) -> bool:
-    return _MEASURE.search(" ".join(words(name))) is not None
+    return _MEASURE.search(name_key(name)) is not None
 
 
 def is_remark(name: str) -> bool:
-    return _REMARK.fullmatch(" ".join(words(name))) is not None
+    return _REMARK.fullmatch(name_key(name)) is not None

@@ -6,11 +6,16 @@ import codecs
 import io
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from zoo.datasets.text import MAX_LINE_LENGTH, Source, open_source
+from zoo.datasets.text import (
+    MAX_LINE_LENGTH,
+    Source,
+    open_source,
+    refuse_piles_of_marks,
+    starts_a_character,
+)
 from zoo.datasets.tokens import NEWLINE, normalise
 from zoo.errors import InputError
 
@@ -18,7 +23,6 @@ _CHUNK_BYTES = 1 << 20
 _CONTROLS = re.compile("[\x00-\x07\x0e-\x19]")
 _NEAR = 256
 _MOST_CONTROLS_NEAR = 7
-_MOST_MARKS = 1000
 
 
 def text_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
@@ -55,11 +59,6 @@ def text_blocks(path: Path, encoding: str | None) -> Iterator[str]:
         yield normalise(rest if rest.endswith(NEWLINE) else rest + NEWLINE)
 
 
-def starts_a_character(code_point: str) -> bool:
-    """False for a combining mark, and for the vowel or final of a Hangul syllable in parts."""
-    return unicodedata.category(code_point)[0] != "M" and not "\u1160" <= code_point <= "\u11ff"
-
-
 def no_text(path: Path | str) -> InputError:
     return InputError(f"{path} is empty, or holds only white space. Give a file with text in it.")
 
@@ -85,11 +84,7 @@ def _decoded(path: Path, encoding: str | None) -> Iterator[str]:
                 raise source.wrong_encoding(f"line {line}", encoding) from None
             if (at := _binary_start(text)) is not None:
                 raise _binary(path, f"line {line + text.count(NEWLINE, 0, at)}")
-            if (at := _pile_of_marks(text)) is not None:
-                raise InputError(
-                    f"{path}, line {line + text.count(NEWLINE, 0, at)}: over {_MOST_MARKS:,} "
-                    "accents on one character. Remove them."
-                )
+            refuse_piles_of_marks(text, path, line)
             line += text.count(NEWLINE)
             if text := text.replace("\ufeff", ""):
                 yield text
@@ -105,13 +100,6 @@ def _is_plainly_utf8(path: Path) -> bool:
             return sum(not block.isascii() for block in blocks) > 0
         except UnicodeError:
             return False
-
-
-def _pile_of_marks(text: str) -> int | None:
-    """Where one is. Normalising it would take time that grows as the square of its length."""
-    places = range(0, 0 if text.isascii() else len(text) - _MOST_MARKS, _MOST_MARKS)
-    pile = (at for at in places if not any(map(starts_a_character, text[at : at + _MOST_MARKS])))
-    return next(pile, None)
 
 
 def _binary_start(text: str) -> int | None:

@@ -40,6 +40,10 @@ class Row(NamedTuple):
     problem: str = ""
 
 
+def count_filled(row: Row) -> int:
+    return sum(1 for cell in row.cells if cell.strip())
+
+
 def first_lines(source: Source) -> list[str]:
     """Enough lines to tell the format by, with neither blank ones nor line ends."""
     sample, length = [], 0
@@ -135,9 +139,14 @@ def _split_leniently(
     if len(spanned) == 1 and spanned[0].count('"') % 2 == 0:
         with contextlib.suppress(csv.Error):
             return next(csv.reader(spanned, delimiter=separator, skipinitialspace=is_padded))
+    if sum(map(len, spanned)) > (limit := csv.field_size_limit()):
+        raise InputError(
+            f"{path}, line {number}: a quotation mark is left open, or a cell is past the limit of "
+            f"{limit:,} characters for a row with such marks. Close the quote, or shorten the cell."
+        )
     raise InputError(
-        f"{path}, line {number}: a quotation mark opens a cell and is not properly closed within "
-        f'{csv.field_size_limit():,} characters. Close it or remove it; inside quotes, write "".'
+        f"{path}, line {number}: a quotation mark opens a cell and is not properly closed. Close "
+        'it or remove it; inside quotes, write "".'
     )
 
 

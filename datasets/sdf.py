@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from zoo.datasets.columns import find_column, unique_names
 from zoo.datasets.rows import Row
@@ -28,7 +29,7 @@ def read_sdf(source: Source) -> tuple[list[str], Iterator[tuple[Row, str]]]:
     """The columns, one of which is called ``smiles`` in some case, and (row, mol block) pairs."""
     # A pass of its own, because a field may first appear in the last record.
     fields: dict[str, None] = {}
-    for line in source.lines():
+    for line in chain.from_iterable(lines for _, lines in _records(source)):
         if line.startswith(">") and (header := _FIELD_HEADER.fullmatch(line)):
             fields[header[1].strip()] = None
             if len(fields) > MAX_COLUMNS:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo.datasets.corpus_files import Listing
-from zoo.datasets.prose import no_text, starts_a_character, text_blocks
+from zoo.datasets.prose import no_text, text_blocks
+from zoo.datasets.text import starts_a_character
 from zoo.datasets.tokens import NEWLINE, UNSPACED_LETTER
 from zoo.errors import InputError
 from zoo.progress import Progress

@@ -12,7 +12,7 @@ from statistics import mode
 from zoo.console import counted, notice, warn
 from zoo.datasets.cells import is_number
 from zoo.datasets.columns import quoted, unique_names
-from zoo.datasets.rows import SAMPLE_ROWS, Row, delimited_rows, is_comment
+from zoo.datasets.rows import SAMPLE_ROWS, Row, count_filled, delimited_rows, is_comment
 from zoo.datasets.text import Source
 from zoo.datasets.workbooks import sheet_rows
 from zoo.errors import InputError
@@ -58,7 +58,7 @@ class Landmarks:
 
     def holds_data(self, rows: Sequence[Row]) -> bool:
         """Whether a sheet that starts with these rows is a table, rather than notes."""
-        return sum(_filled(row) > 1 for row in rows) > 1
+        return sum(count_filled(row) > 1 for row in rows) > 1
 
 
 def read_table(source: Source, sheet: str | None, landmarks: Landmarks) -> Table:
@@ -233,7 +233,7 @@ def _find_header(rows: list[Row], landmarks: Landmarks) -> int | None:
     def likeness(index: int) -> tuple[int, ...]:
         row = rows[index]
         # pandas leaves the first name blank.
-        texts = _filled(row) - len(_numeric_columns(row)) + (not row.cells[0].strip())
+        texts = count_filled(row) - len(_numeric_columns(row)) + (not row.cells[0].strip())
         return not is_remark(row), min(texts, 2), is_named(row), texts, not is_comment(row.cells[0])
 
     index = max(range(stop), key=likeness)
@@ -241,20 +241,20 @@ def _find_header(rows: list[Row], landmarks: Landmarks) -> int | None:
     if first_record is None:
         return index
     # Without a name that we know, a row that could be a faulty record is kept as one.
-    is_faulty_record = _filled(best) < 2 or _numeric_columns(best) & _numeric_columns(rows[stop])
+    is_faulty_record = count_filled(best) < 2 or _numeric_columns(best) & _numeric_columns(
+        rows[stop]
+    )
     return None if is_remark(best) or (is_faulty_record and not is_named(best)) else index
 
 
 def _first_full_row(rows: Sequence[Row]) -> int:
     """The first row that is neither a comment nor as bare as a title."""
     width = mode(len(row.cells) for row in rows)
-    counts = [0 if is_comment(r.cells[0]) and len(r.cells) != width else _filled(r) for r in rows]
+    counts = [
+        0 if is_comment(r.cells[0]) and len(r.cells) != width else count_filled(r) for r in rows
+    ]
     enough = min(max(counts), max(2, (mode(counts) + 1) // 2))
     return next(index for index, count in enumerate(counts) if count >= enough)
-
-
-def _filled(row: Row) -> int:
-    return sum(1 for cell in row.cells if cell.strip())
 
 
 def _numeric_columns(row: Row) -> set[int]:

@@ -9,6 +9,7 @@ import io
 import re
 import shutil
 import tempfile
+import unicodedata
 import zlib
 from collections.abc import Generator, Iterator
 from functools import partial
@@ -19,6 +20,7 @@ from zoo.console import notice
 from zoo.errors import InputError
 
 MAX_LINE_LENGTH = 4_000_000
+_MOST_MARKS = 1000
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -97,6 +99,7 @@ class Source:
                     elif _UNDECODED.search(line):
                         yield self._decode_again(line.lstrip("\ufeff"), number, encoding)
                     else:
+                        refuse_piles_of_marks(line, self.path, number)
                         yield line.lstrip("\ufeff")  # On any line: files get concatenated.
             except UnicodeError:
                 raise self.wrong_encoding(f"after line {number}", encoding) from None
@@ -190,6 +193,21 @@ def open_source(
                 stream = cast(BinaryIO, unpacked)
             source = Source(path, stream, encoding, prose)
         yield source
+
+
+def starts_a_character(code_point: str) -> bool:
+    """False for a combining mark, and for the vowel or final of a Hangul syllable in parts."""
+    return unicodedata.category(code_point)[0] != "M" and not "\u1160" <= code_point <= "\u11ff"
+
+
+def refuse_piles_of_marks(text: str, path: Path, first_line: int) -> None:
+    """Normalising one would take time that grows as the square of its length."""
+    for at in range(0, 0 if text.isascii() else len(text) - _MOST_MARKS, _MOST_MARKS):
+        if not any(map(starts_a_character, text[at : at + _MOST_MARKS])):
+            line = first_line + text.count("\n", 0, at)
+            raise InputError(
+                f"{path}, line {line}: over {_MOST_MARKS:,} accents on one character. Remove them."
+            )
 
 
 def plain_suffix(path: Path) -> str:

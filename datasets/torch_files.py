@@ -6,6 +6,7 @@ Such a file is a pickle. Here it can name only tensors and ordered dicts, so non
 from __future__ import annotations
 
 import collections
+import functools
 import io
 import math
 import pickle
@@ -107,13 +108,19 @@ def _read_zip(stream: IO[bytes], path: Path) -> tuple[Any, Callable[[str], bytes
     archive = zipfile.ZipFile(stream)
     (index,) = (each for each in archive.infolist() if each.filename.endswith("/data.pkl"))
     size = sum(each.file_size for each in archive.infolist())
-    if size > MOST_BYTES or index.file_size > _MOST_PICKLED:
+    if size > MOST_BYTES:
         raise _too_large(path)
+    if index.file_size > _MOST_PICKLED:
+        raise InputError(
+            f"{path} holds more than the limit of {_MOST_PICKLED >> 20} MiB beside its tensors. "
+            "Save the weights alone: torch.save(model.state_dict(), path)."
+        )
     folder = index.filename.removesuffix("data.pkl")
     if f"{folder}byteorder" in archive.namelist() and archive.read(f"{folder}byteorder") == b"big":
         raise ValueError("saved on a big-endian machine")
     saved = _Unpickler(io.BytesIO(archive.read(index)), path).load()
-    return saved, lambda key: archive.read(f"{folder}data/{key}")
+    # Many tensors may be views of one storage.
+    return saved, functools.cache(lambda key: archive.read(f"{folder}data/{key}"))
 
 
 def _read_old(stream: IO[bytes], path: Path) -> tuple[Any, Callable[[str], bytes]]:

@@ -15,7 +15,7 @@ from typing import Any
 from zoo.console import notice, warn
 from zoo.datasets.columns import find_column, quoted
 from zoo.datasets.rows import Row
-from zoo.datasets.text import Source
+from zoo.datasets.text import Source, refuse_piles_of_marks
 from zoo.errors import InputError
 
 MAX_UNPACKED_BYTES = 4 << 30
@@ -90,7 +90,7 @@ def _named_sheet(path: Path, names: list[str], wanted: str) -> str:
 
 def _rows(source: Source, sheet: Any, glance: bool = False) -> Iterator[Row]:
     formulas = _Formulas(source, sheet.title)
-    rows = enumerate(islice(sheet.iter_rows(), _MAX_SHEET_ROWS), 1)
+    rows = enumerate(sheet.iter_rows(), 1)
     while True:
         with _parsing(source.path):  # Left before each yield, since it changes warning filters.
             number, cells = next(rows, (0, ()))
@@ -100,9 +100,15 @@ def _rows(source: Source, sheet: Any, glance: bool = False) -> Iterator[Row]:
                     texts[index] = formulas.at(number, index)
         if not number:
             return
+        if number > _MAX_SHEET_ROWS:
+            raise InputError(
+                f"{source.path}: the sheet {sheet.title!r} goes past the limit of "
+                f"{_MAX_SHEET_ROWS:,} rows. Save it as CSV."
+            )
         while texts and not texts[-1].strip():
             texts.pop()
         if texts:
+            refuse_piles_of_marks(" ".join(texts).replace("\n", " "), source.path, number)
             yield Row(number, texts)
 
 

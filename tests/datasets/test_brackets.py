@@ -106,3 +106,10 @@ def test_any_text_gives_whole_trees_or_our_error(text):
         assert root == -1
         assert all(parent > node for node, parent in enumerate(below))
         assert sorted(word for word in tree.words if word >= 0) == list(range(len(tree.tokens)))
+
+
+def test_a_tree_of_too_many_characters_is_not_called_unclosed(monkeypatch):
+    monkeypatch.setattr(brackets, "MAX_LINE_LENGTH", 50)
+    line, text = next(tree_texts(["(1", *["  (2 a)"] * 20, ")"]))
+    with pytest.raises(BadTree, match="limit of 50 characters"):
+        parse_tree(text, line)

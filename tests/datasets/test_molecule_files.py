@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 from rdkit import Chem
 
+from zoo.datasets import sdf
 from zoo.datasets.labelled_molecules import ReadOptions, read_labelled, read_parts
 from zoo.datasets.molecule_files import open_molecules
 from zoo.errors import InputError
@@ -307,3 +308,11 @@ def test_a_damaged_file_loads_or_gets_a_message_that_names_it(tmp_path, name):
         except InputError as error:
             messages.append(str(error))
     assert all(name in message for message in messages)
+
+
+def test_an_endless_sdf_record_is_refused_as_the_file_is_opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(sdf, "MAX_RECORD_LENGTH", 1000)
+    good = sdf_record("CCO")
+    (path := tmp_path / "a.sdf").write_text(good * 600 + good.replace("$$$$\n", "") * 9)
+    with pytest.raises(InputError, match="the record is longer"), open_molecules(path):
+        pass

@@ -220,3 +220,17 @@ def test_what_the_csv_module_writes_comes_back_untouched(tmp_path_factory, rows,
     with open(path, "w", newline="", encoding="utf-8") as stream:
         csv.writer(stream, delimiter=separator).writerows([["id", "x", "y"], *rows])
     assert cells(rows_of(path)) == (["id", "x", "y"], rows)
+
+
+def test_a_sheet_past_the_limit_or_with_a_pile_of_accents_is_refused(read, monkeypatch):
+    monkeypatch.setattr(workbooks, "_MAX_SHEET_ROWS", 3)
+    assert len(read(workbook(one=[["a", "b"], [1, 2], [3, 4]]))[1]) == 2
+    with pytest.raises(InputError, match="past the limit of 3 rows"):
+        read(workbook(one=[["a", "b"], [1, 2], [3, 4], [5, 6]]))
+    with pytest.raises(InputError, match="line 2: over 1,000 accents"):
+        read(workbook(one=[["a", "b"], ["x\ny", "a" + "\u0301\u0316" * 1500]]))
+
+
+def test_a_long_quoted_cell_is_told_its_limit(read):
+    with pytest.raises(InputError, match=r"line 2: .* a cell is past the limit of 131,072"):
+        read(f'a,b\n"{"x" * 140_000}",1\n')
