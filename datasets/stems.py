@@ -141,11 +141,10 @@ def read_tracks(
     """
     opened = [{stem: _open(*place) for stem, place in each.files.items()} for each in entries]
     every = [sound for own in opened for sound in own.values()]
-    sizes = np.cumsum([(sound.frames or _MOST_HELD) * sound.channels for sound in every])
     pool, checked = ThreadPoolExecutor(threads), []
     try:
         with Progress("checking", "sounds", len(every)) as progress:
-            for stem in pool.map(_check, every, sizes <= _MOST_HELD):
+            for stem in pool.map(_check, every, _fit_in_memory(every)):
                 checked.append(stem)
                 progress.update(len(checked))
     finally:
@@ -207,6 +206,15 @@ def _open(path: Path, stream: int) -> Sound:
     if found[stream].is_cut_short:
         raise sounds.damaged(found[stream], found[stream].frames)
     return found[stream]
+
+
+def _fit_in_memory(every: Sequence[Sound]) -> Iterator[bool]:
+    """While there is room, a sound that does not give its length is decoded to find it."""
+    room = _MOST_HELD
+    for sound in every:
+        if room >= 0:
+            room -= (sound.frames or sum(map(len, sound.blocks()))) * sound.channels
+        yield room >= 0
 
 
 def _check(sound: Sound, hold: bool) -> Stem:

@@ -246,3 +246,14 @@ def test_joined_files_are_never_read_in_part(suffix, tmp_path):
     (tmp_path / "both").write_bytes(b"".join(parts))
     with pytest.raises(InputError, match="more sound than its header says"):
         sounds.open_sound(tmp_path / "both")
+
+
+def test_an_mp3_that_does_not_say_its_length_takes_only_its_share_of_memory(tmp_path, monkeypatch):
+    path = write(tmp_path / "a/bass.mp3", chirp(), bitrate_mode="VARIABLE", compression_level=0)
+    data = path.read_bytes()
+    path.write_bytes(data[data.index(data[:2], 200) :])
+    assert not sounds.open_sound(path).frames
+    write(tmp_path / "a/vocals.wav", chirp())
+    for room, held in (3 * RATE, 2), (RATE // 2, 0):
+        monkeypatch.setattr(stems, "_MOST_HELD", room)
+        assert sum(file.samples is not None for file in tracks_of(tmp_path)[0].files) == held
