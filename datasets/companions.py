@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from zoo.console import notice, warn
@@ -18,16 +19,19 @@ _NEGATIVE_LOGARITHM = re.compile(r"\bp ?(?:[a-z]{1,2}50|k[id]|chembl|act)|- ?log
 
 
 def with_qualifiers(
-    column: Column, qualifiers: Sequence[Column], names: Sequence[str], censored: Censored | None
+    column: Column,
+    qualifiers: Sequence[Column],
+    owners: Mapping[str, str | None],
+    censored: Censored | None,
 ) -> Column:
     """``column``, with ``>`` and its kin put before its numbers if one of ``qualifiers`` is its.
 
-    ``names`` are those of all the file's columns, in order.
+    ``owners`` has what ``owner_of`` gives for each of them, by name.
     """
     own = [marks for marks in qualifiers if _subject(marks.name) == _subject(column.name)]
     # A pIC50 is usually worked out from the column that the qualifiers belong to.
     is_derived = not own and bool(_NEGATIVE_LOGARITHM.search(fold(column.name)))
-    found = own or [marks for marks in qualifiers if _owner(marks, names) == column.name]
+    found = own or [marks for marks in qualifiers if owners[marks.name] == column.name]
     if is_derived and not found and len(qualifiers) == 1:
         found = list(qualifiers)
     for marks in found[:1] or qualifiers:
@@ -64,9 +68,7 @@ def names_units(name: str) -> bool:
     return words(name)[-1:] in (["unit"], ["units"])
 
 
-def warn_of_mixed_units(column: Column, units: Column, names: Sequence[str]) -> None:
-    if _owner(units, names, step=-1) != column.name:
-        return
+def warn_of_mixed_units(column: Column, units: Column) -> None:
     pairs = zip(units.cells, column.cells, strict=True)
     used = {unit for unit, cell in pairs if cell in column.numbers}
     if len(used := {unit for unit in used if not is_missing(unit)}) > 1:
@@ -76,7 +78,7 @@ def warn_of_mixed_units(column: Column, units: Column, names: Sequence[str]) -> 
         )
 
 
-def _owner(companion: Column, names: Sequence[str], step: int = 1) -> str | None:
+def owner_of(companion: Column, names: Sequence[str], step: int = 1) -> str | None:
     """The column that is named like ``companion``, or else its neighbour on the usual side."""
     index = names.index(companion.name)
     subject = _subject(companion.name)
@@ -87,6 +89,7 @@ def _owner(companion: Column, names: Sequence[str], step: int = 1) -> str | None
     return names[neighbours[0]] if neighbours else None
 
 
+@functools.cache  # Each name is held against every companion.
 def _subject(name: str) -> list[str]:
     """The same for ``Standard Value``, ``Standard Relation`` and ``Standard Units``."""
     return [word for word in words(re.sub(r"[(\[].*", "", name)) if word not in _ROLES]

@@ -10,12 +10,11 @@ import numpy as np
 
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets import splits
-from zoo.datasets.cells import is_missing
-from zoo.datasets.columns import find_column, fold, quoted, require_column, words
+from zoo.datasets.columns import find_column, fold, quoted, require_column
 from zoo.datasets.corpus_files import list_files
 from zoo.datasets.documents import ReadOptions
 from zoo.datasets.labelled_documents import LabelledDocuments, read_labelled
-from zoo.datasets.splits import PART_SPELLINGS, PARTS, TEST, TRAIN, VALID, Indices
+from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID, Indices
 from zoo.errors import InputError
 
 
@@ -104,7 +103,7 @@ def read_parts(
 def _in_folder(folder: Path) -> dict[int, Path]:
     found: dict[int, list[str]] = {}
     for name in list_files(folder).names:
-        for part in {PART_SPELLINGS[word] for word in words(name) if word in PART_SPELLINGS}:
+        if (part := splits.part_named(name)) is not None:
             found.setdefault(part, []).append(name)
     for part, names in found.items():
         if names[1:]:
@@ -114,8 +113,8 @@ def _in_folder(folder: Path) -> dict[int, Path]:
             )
     if TRAIN not in found:
         raise InputError(
-            f"{folder} has no file with train in its name. Give --data one file, with a labelled "
-            "text on each line."
+            f"{folder} has no file with train, and no other part, in its name. Give --data one "
+            "file, with a labelled text on each line."
         )
     return {part: folder / names[0] for part, names in sorted(found.items())}
 
@@ -124,7 +123,7 @@ def _groups(whole: LabelledDocuments, column: str | None) -> list[str | None]:
     if column is None:
         return [None] * len(whole)
     index = require_column(whole.file.path, whole.file.columns, column, "--group-column")
-    return [None if is_missing(row.cells[index]) else fold(row.cells[index]) for row in whole]
+    return [splits.group_in(row.cells[index]) for row in whole]
 
 
 def _own_split(whole: LabelledDocuments) -> Indices | None:
@@ -132,14 +131,15 @@ def _own_split(whole: LabelledDocuments) -> Indices | None:
     cells = [] if index is None else [fold(row.cells[index]).rstrip(".") for row in whole]
     if not any(cells):
         return None
-    is_odd = np.array([cell not in PART_SPELLINGS for cell in cells])
-    if is_odd.any():
-        odd = dict.fromkeys(cell for cell in cells if cell not in PART_SPELLINGS)
+    marks = list(map(splits.part_in, cells))
+    if None in marks:
+        is_odd = np.array([mark is None for mark in marks])
+        odd = dict.fromkeys(cells[row] for row in np.flatnonzero(is_odd))
         raise InputError(
             f"{whole.file.path}, line {listed(whole.lines[is_odd], 5)}: the split column has "
             f"{quoted(odd, 3)}, not train, valid or test. Correct it, or rename the column."
         )
-    assigned = np.array([PART_SPELLINGS[cell] for cell in cells])
+    assigned = np.array(marks)
     if TRAIN not in assigned:
         raise InputError(
             f"{whole.file.path}: the split column marks no row as train. Mark some, or rename it."

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from zoo.datasets.cells import is_missing
 from zoo.datasets.classes import class_indices, find_classes
 from zoo.datasets.columns import fold, quoted
 from zoo.datasets.documents import Document, DocumentFile, ReadOptions, open_documents
-from zoo.datasets.skipped import list_skipped
+from zoo.datasets.skipped import check_skipped, list_skipped, warn_of_skipped
 from zoo.errors import InputError
 
 MAX_CLASSES = 10_000
@@ -67,7 +68,7 @@ def read_labelled(
         )
     counts = Counter(row.label for row in rows if not row.problem)
     is_fixed = classes is not None
-    classes = find_classes(counts) if classes is None else tuple(classes)
+    classes = _classes_among(counts, file) if classes is None else tuple(classes)
     indices = class_indices(classes, list(counts))
     usable = [row for row in rows if not row.problem and row.label in indices]
     others = [row for row in rows if row.problem or row.label not in indices]
@@ -84,25 +85,39 @@ def read_labelled(
     if not is_fixed:
         _check_classes(read)
         _announce(read)
+    _warn_of_merged_labels(path, indices)
     return read
 
 
+def _classes_among(counts: Counter[str], file: DocumentFile) -> tuple[str, ...]:
+    """Parsing labels is slow, so a long column of ids or texts is refused by its start."""
+    start = dict(islice(counts.items(), 2 * MAX_CLASSES))
+    if len(classes := find_classes(start)) > MAX_CLASSES:
+        raise _not_classes(file, counts, counts.total())
+    return classes if len(start) == len(counts) else find_classes(counts)
+
+
+def _warn_of_merged_labels(path: Path, indices: Mapping[str, int]) -> None:
+    spellings: dict[int, dict[str, str]] = {}
+    for cell, index in indices.items():
+        spellings.setdefault(index, {}).setdefault(fold(cell), cell)
+    if merged := [f"({quoted(own.values(), 4)})" for own in spellings.values() if len(own) > 1]:
+        warn(
+            f"{path}: the labels in each bracket count as one class: {listed(merged, 5)}. Equal "
+            "numbers do, as do the words for yes or for no, and a last full stop is ignored. If "
+            "they are different classes, rename them."
+        )
+
+
 def _check_skipped(path: Path, skipped: list[tuple[int, str]], usable: int, strict: bool) -> None:
-    if (
-        len(skipped) > usable and not all(reason == "no label" for _, reason in skipped)
-    ) or not usable:
-        raise InputError(
-            f"{path}: {'most rows are not' if usable else 'no row is'} usable."
-            f"{list_skipped(skipped)}\nGive label<TAB>text on each line, a table with quotes round "
-            "its texts, or trees with a label at the root. See --text-column and --label-column."
-        )
-    if skipped and strict:
-        raise InputError(
-            f"{path}: {counted(len(skipped), 'row')} cannot be used.{list_skipped(skipped)}\n"
-            "Correct or remove them, or leave out --strict to skip them."
-        )
-    if skipped:
-        warn(f"{path}: skipped {counted(len(skipped), 'row')}.{list_skipped(skipped)}")
+    mend = (
+        "Give label<TAB>text on each line, a table with quotes round its texts, or trees with a "
+        "label at the root. See --text-column and --label-column."
+    )
+    if 0 < usable < len(skipped) and any(reason != "no label" for _, reason in skipped):
+        raise InputError(f"{path}: most rows are not usable.{list_skipped(skipped)}\n{mend}")
+    check_skipped(path, skipped, usable, strict, mend)
+    warn_of_skipped(path, skipped)
 
 
 def _check_classes(read: LabelledDocuments) -> None:
@@ -120,11 +135,15 @@ def _check_classes(read: LabelledDocuments) -> None:
             f"least two.{parsed if read.documents[0].tree else ' See --label-column.'}"
         )
     if count > MAX_CLASSES or (len(read) > _FEW_ROWS and 2 * count > len(read) + _FEW_ROWS):
-        raise InputError(
-            f"{path}: {read.file.label_column!r} has {count:,} different values in {len(read):,} "
-            f"rows, such as {quoted(read.classes, 3)}, so they are not classes (the limit is "
-            f"{MAX_CLASSES:,}, and two rows a class). Choose another --label-column."
-        )
+        raise _not_classes(read.file, read.classes, len(read))
+
+
+def _not_classes(file: DocumentFile, values: Collection[str], rows: int) -> InputError:
+    return InputError(
+        f"{file.path}: {file.label_column!r} has {len(values):,} different values in {rows:,} "
+        f"rows, such as {quoted(values, 3)}, so they are not classes (the limit is "
+        f"{MAX_CLASSES:,}, and two rows a class). Choose another --label-column."
+    )
 
 
 def _announce(read: LabelledDocuments) -> None:

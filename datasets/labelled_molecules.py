@@ -14,8 +14,8 @@ from zoo.console import counted, listed, notice, quietly, warn
 from zoo.datasets import splits
 from zoo.datasets.featurize import Molecule, featurize, problem_of
 from zoo.datasets.label_checks import check_parts, warn_of_conflicts
-from zoo.datasets.labelled_rows import LabelledRows, ReadOptions, check_skipped
-from zoo.datasets.skipped import list_skipped
+from zoo.datasets.labelled_rows import MEND, LabelledRows, ReadOptions
+from zoo.datasets.skipped import check_skipped, warn_of_skipped
 from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID, Indices
 from zoo.datasets.targets import Target
 from zoo.errors import InputError
@@ -237,9 +237,8 @@ def _featurized(rows: LabelledRows, *, scaffolds: bool = False) -> LabelledMolec
     usable = [row for row, (_, own) in enumerate(pairs) if not problem_of(own)]
     skipped = [(record.line, problem) for record, own in pairs if (problem := problem_of(own))]
     skipped = sorted(skipped + rows.skipped)
-    check_skipped(rows.path, skipped, len(usable), options.strict)
-    if skipped:
-        warn(f"{rows.path}: skipped {counted(len(skipped), 'row')}.{list_skipped(skipped)}")
+    check_skipped(rows.path, skipped, len(usable), options.strict, MEND)
+    warn_of_skipped(rows.path, skipped)
     records, kept = zip(*(pairs[row] for row in usable), strict=True)
     smiles_index = file.columns.index(file.smiles_column)
     for record, own in zip(records, kept, strict=True):
@@ -275,11 +274,10 @@ def _obey_split_column(
         reason = f"marked {PARTS[part]}, but --{PARTS[part]}-data gives that part"
         rows.skip(rows.own_split() == part, reason)
     marked = rows.own_split()
-    lines = np.array([record.line for record in rows.records])
     _check_groups_are_whole(rows, marked)
     needs_valid = bool(shares[VALID]) and VALID not in marked
     molecules = _featurized(rows, scaffolds=needs_valid)
-    assigned = marked[np.searchsorted(lines, molecules.lines)]
+    assigned = marked[np.searchsorted(rows.lines, molecules.lines)]
     train = np.flatnonzero(assigned == TRAIN)
     if not len(train):
         raise InputError(

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets.cells import is_missing
-from zoo.datasets.columns import find_column, fold, quoted, require_column
-from zoo.datasets.companions import names_units, warn_of_mixed_units, with_qualifiers
+from zoo.datasets.columns import find_column, quoted, require_column
+from zoo.datasets.companions import names_units, owner_of, warn_of_mixed_units, with_qualifiers
 from zoo.datasets.featurize import featurize, is_smiles
 from zoo.datasets.molecule_files import Record, open_molecules
-from zoo.datasets.skipped import list_skipped
+from zoo.datasets.skipped import check_skipped, list_skipped
 from zoo.datasets.smiles_columns import has_smiles_shape
-from zoo.datasets.splits import PART_SPELLINGS, Indices
+from zoo.datasets.splits import Indices, group_in, part_in
 from zoo.datasets.targets import (
     Censored,
     Column,
@@ -30,6 +30,7 @@ from zoo.datasets.targets import (
 )
 from zoo.errors import InputError
 
+MEND = "Correct the rows, or check --smiles-column and --targets."
 _MOST_LISTED = 12
 
 
@@ -83,6 +84,7 @@ class LabelledRows:
         self.skipped: list[tuple[int, str]] = []
         # Set aside first, so that a row of units or totals has no say in what the columns hold.
         self._set_aside_what_is_no_molecule(records)
+        self.lines = [record.line for record in self.records]
         self._group_index = None
         if options.group_column:
             self._group_index = self._require(options.group_column, "--group-column")
@@ -101,32 +103,27 @@ class LabelledRows:
         self.bounds: NDArray[np.int8] = np.stack([bounds for _, bounds in read], axis=1)
         self._announce(columns)
         self.skip(np.all(np.isnan(self.labels), axis=1), "no label")
+        self._extra_numbers = [self._plain_numbers(self._column(i)) for i in self._extra_indices]
 
     def skip(self, is_unusable: NDArray[np.bool_], reason: str) -> None:
         self.skipped += [(self.records[row].line, reason) for row in np.flatnonzero(is_unusable)]
         self.records = [self.records[row] for row in np.flatnonzero(~is_unusable)]
+        self.lines = [record.line for record in self.records]
         self.labels, self.bounds = self.labels[~is_unusable], self.bounds[~is_unusable]
         self._check_skipped()
 
     def groups(self) -> list[str | None]:
         if self._group_index is None:
             return [None] * len(self.records)
-        cells = self._column(self._group_index).cells
-        return [None if is_missing(cell) else fold(cell) for cell in cells]
+        return list(map(group_in, self._column(self._group_index).cells))
 
     def extras(self) -> NDArray[np.float64]:
         """(records, extra columns), with NaN where a cell is empty."""
         values = np.empty((len(self.records), len(self._extra_indices)))
-        for own, column in zip(values.T, map(self._column, self._extra_indices), strict=True):
-            numbers = {cell: n.value for cell, n in column.numbers.items() if n and not n.bound}
-            if faulty := {*column.texts, *column.numbers} - numbers.keys():
-                raise column.refusal(faulty, "not a plain number, which --extra-columns must hold.")
-            own[:] = [numbers.get(cell, np.nan) for cell in column.cells]
-            if missing := int(np.isnan(own).sum()):
-                warn(
-                    f"{self.path}: {column.name!r} is empty in {counted(missing, 'row')}, "
-                    "which get its mean."
-                )
+        for own, index, numbers in zip(
+            values.T, self._extra_indices, self._extra_numbers, strict=True
+        ):
+            own[:] = [numbers.get(cell, np.nan) for cell in self._column(index).cells]
         return values
 
     def has_split_column(self) -> bool:
@@ -135,7 +132,7 @@ class LabelledRows:
     def own_split(self) -> Indices:
         assert self._split_index is not None
         column = self._column(self._split_index)
-        parts = {cell: PART_SPELLINGS.get(fold(cell).rstrip(".")) for cell in column.counts}
+        parts = {cell: part_in(cell) for cell in column.counts}
         if unknown := {cell for cell, part in parts.items() if part is None}:
             raise column.refusal(
                 unknown,
@@ -168,16 +165,27 @@ class LabelledRows:
         ]
         self._check_skipped()
 
+    def _plain_numbers(self, column: Column) -> dict[str, float]:
+        numbers = {cell: n.value for cell, n in column.numbers.items() if n and not n.bound}
+        if faulty := {*column.texts, *column.numbers} - numbers.keys():
+            raise column.refusal(faulty, "not a plain number, which --extra-columns must hold.")
+        if missing := sum(cell not in numbers for cell in column.cells):
+            warn(
+                f"{self.path}: {column.name!r} is empty in {counted(missing, 'row')}, "
+                "which get its mean."
+            )
+        return numbers
+
     def _check_skipped(self) -> None:
-        check_skipped(self.path, self.skipped, len(self.records), self.options.strict)
+        check_skipped(self.path, self.skipped, len(self.records), self.options.strict, MEND)
 
     def _require(self, name: str, flag: str) -> int:
         return require_column(self.path, self.file.columns, name, flag)
 
     def _column(self, index: int) -> Column:
         cells = [record.cells[index].strip() for record in self.records]
-        lines = [record.line for record in self.records]
-        return Column(self.path, self.file.columns[index], cells, lines, self.file.separator == ";")
+        name = self.file.columns[index]
+        return Column(self.path, name, cells, self.lines, self.file.separator == ";")
 
     def _reserved(self) -> dict[int | None, str]:
         smiles_index = self.file.columns.index(self.file.smiles_column)
@@ -221,13 +229,16 @@ class LabelledRows:
         suspects = [i for i, cell in enumerate(first) if is_missing(cell.strip(" '=<>≤≥~"))]
         qualifiers = [column for column in map(self._column, suspects) if column.holds_limits]
         units = [self._column(index) for index, name in enumerate(names) if names_units(name)]
+        owners = {marks.name: owner_of(marks, names) for marks in qualifiers}
+        unit_owners = {own.name: owner_of(own, names, step=-1) for own in units}
         for column, target in zip(columns, self.targets, strict=True):
             if target.classes:
                 yield column
                 continue
             for unit_column in units:
-                warn_of_mixed_units(column, unit_column, names)
-            yield with_qualifiers(column, qualifiers, names, self.options.censored)
+                if unit_owners[unit_column.name] == column.name:
+                    warn_of_mixed_units(column, unit_column)
+            yield with_qualifiers(column, qualifiers, owners, self.options.censored)
 
     def _announce(self, target_columns: list[Column]) -> None:
         file = self.file
@@ -248,19 +259,6 @@ class LabelledRows:
         if ignored := [name for name in file.columns if name not in used]:
             lines.append(f"  ignored: {quoted(ignored)}")
         notice("\n".join(lines))
-
-
-def check_skipped(path: Path, skipped: list[tuple[int, str]], usable: int, strict: bool) -> None:
-    if not usable:
-        raise InputError(
-            f"{path}: no row is usable.{list_skipped(skipped)}\n"
-            "Correct the rows, or check --smiles-column and --targets."
-        )
-    if strict and skipped:
-        raise InputError(
-            f"{path}: {counted(len(skipped), 'row')} cannot be used.{list_skipped(skipped)}\n"
-            "Correct or remove them, or leave out --strict to skip them."
-        )
 
 
 def _summary(target: Target, labels: NDArray[np.float64], bounds: NDArray[np.int8]) -> str:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from zoo.console import listed
+from pathlib import Path
+
+from zoo.console import counted, listed, warn
+from zoo.errors import InputError
 
 _MOST_LISTED = 12
 
@@ -19,3 +22,21 @@ def list_skipped(skipped: list[tuple[int, str]]) -> str:
         f"\n  {'lines' if lines[1:] else 'line'} {listed(lines)}: {reason}"
         for reason, lines in entries
     )
+
+
+def check_skipped(
+    path: Path, skipped: list[tuple[int, str]], usable: int, strict: bool, mend: str
+) -> None:
+    """``mend`` is the advice for a file with no usable row."""
+    if not usable:
+        raise InputError(f"{path}: no row is usable.{list_skipped(skipped)}\n{mend}")
+    if strict and skipped:
+        raise InputError(
+            f"{path}: {counted(len(skipped), 'row')} cannot be used.{list_skipped(skipped)}\n"
+            "Correct or remove them, or leave out --strict to skip them."
+        )
+
+
+def warn_of_skipped(path: Path, skipped: list[tuple[int, str]]) -> None:
+    if skipped:
+        warn(f"{path}: skipped {counted(len(skipped), 'row')}.{list_skipped(skipped)}")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zoo import InputError
-from zoo.datasets import reviews
+from zoo.datasets import labelled_documents, reviews
 from zoo.datasets.document_parts import part_files, read_parts
 from zoo.datasets.documents import ReadOptions, open_documents
 from zoo.datasets.labelled_documents import read_labelled
@@ -150,6 +150,7 @@ BAD = {
     "so they are not classes": bare((f"id{n}", f"the text {n}") for n in range(60)),
     "line 4: not UTF-8 text.*--encoding": bare(ROWS).encode("gbk"),
     "line 2: not UTF-8": "a\tfine\nb\tплохой фильм\n".encode("cp1251"),
+    "line 2: over 1,000 accents": "a\tfine\nb\ta" + "\u0301\u0316" * 1500 + "\n",
     "is JSON": '{"label": "a", "text": "b"}\n',
     "header and no rows": "label,text\n",
     "line 2: column 1: this bracket is never closed": "(1 a)\n(2 (1 a) (1 b)\n(2 b)\n",
@@ -220,3 +221,35 @@ def test_a_legacy_encoding_is_refused_however_late_it_shows(text, encoding, tmp_
 def test_trees_as_windows_saves_them(tmp_path):
     path = save(tmp_path, "\ufeff(1 (1 a) (1 b))\r\n(0 (0 c) (0 d))\r\n")
     assert pairs(path, needs_trees=True) == [("1", "a b"), ("0", "c d")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "merged"),
+    [
+        ("1.1 1.10 2", "('1.1', '1.10')"),
+        ("007 7 8", "('007', '7')"),
+        ("t f y n", "('t', 'y'), ('f', 'n')"),
+        ("Good good bad", ""),
+    ],
+)
+def test_labels_that_share_a_class_are_named_unless_by_case(labels, merged, tmp_path, capsys):
+    pairs(save(tmp_path, bare([("label", "text"), *((own, "so so") for own in labels.split())])))
+    said = capsys.readouterr().err
+    assert f"as one class: {merged}." in said if merged else "one class" not in said
+
+
+def test_the_class_limit_counts_classes_and_not_their_spellings(tmp_path, monkeypatch):
+    monkeypatch.setattr(labelled_documents, "MAX_CLASSES", 2)
+
+    def read(labels):
+        return pairs(save(tmp_path, bare([("label", "text"), *((own, "so") for own in labels)])))
+
+    assert read(["ab", "Ab", "aB", "AB", "c"])[-1] == ("c", "so")
+    with pytest.raises(InputError, match="6 different values in 6 rows"):
+        read("abcdeg")
+
+
+def test_a_file_named_for_two_parts_serves_as_neither(tmp_path):
+    save(tmp_path, bare(ROWS), "train_val.csv")
+    with pytest.raises(InputError, match="no file with train, and no other part"):
+        parts_of(tmp_path)

@@ -222,3 +222,10 @@ def test_linked_rows_are_never_parted_and_no_part_is_needlessly_empty(keys, size
             assert len(places) == len(set(column) - {None})
     assert splits.TRAIN in at_random
     assert len(set(at_random)) == min(np.count_nonzero(shares), len(set(groups)))
+
+
+def test_a_bad_extra_cell_in_any_file_is_found_before_featurising(write, monkeypatch):
+    monkeypatch.delattr(labelled_molecules, "featurize")
+    test = write(["C", "CC"], "test.csv", pH=[7, "high"])
+    with pytest.raises(InputError, match=r"test\.csv, column 'pH', line 3"):
+        parts_of(write(RINGS, pH=[7] * 60), test=test, extra_columns=["pH"])
