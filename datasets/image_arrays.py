@@ -18,7 +18,7 @@ from zoo.datasets.image_items import Item
 from zoo.datasets.pictures import Pixels
 from zoo.datasets.prose import text_lines
 from zoo.datasets.splits import PART_SPELLINGS, TEST, TRAIN
-from zoo.datasets.text import open_source
+from zoo.datasets.text import Source, open_source
 from zoo.errors import InputError
 
 Array = NDArray[Any]
@@ -149,10 +149,14 @@ def _idx(path: Path) -> tuple[Array, Array | None]:
 
 
 def _read_idx(path: Path, dimensions: int) -> Array:
-    data, start = _read_bytes(path), 4 + 4 * dimensions
-    if data[:4] != bytes([0, 0, 8, dimensions]) or len(data) < start:
-        raise InputError(f"{path} is not an IDX file of bytes in {dimensions} dimensions.")
-    shape = np.frombuffer(data, ">u4", dimensions, 4).tolist()
+    start = 4 + 4 * dimensions
+    with open_source(path) as source:
+        head = next(source.chunks(start))
+        if head[:4] != bytes([0, 0, 8, dimensions]) or len(head) < start:
+            raise InputError(f"{path} is not an IDX file of bytes in {dimensions} dimensions.")
+        shape = np.frombuffer(head, ">u4", dimensions, 4).tolist()
+        _check_size(path, math.prod(shape))
+        data = _read_bytes(source)
     if math.prod(shape) != len(data) - start or 0 in shape:
         raise _cut_short(path)
     return np.frombuffer(data, np.uint8, offset=start).reshape(shape)
@@ -161,19 +165,20 @@ def _read_idx(path: Path, dimensions: int) -> Array:
 def _cifar(path: Path) -> tuple[Array, Array]:
     """A record is a label, or CIFAR-100's coarse and fine ones, and then three planes."""
     labels = 1 if "batch" in path.name else 2
-    data = _read_bytes(path)
+    with open_source(path) as source:
+        data = _read_bytes(source)
     if not data or len(data) % (labels + _CIFAR_BYTES):
         raise _cut_short(path)
     records = np.frombuffer(data, np.uint8).reshape(-1, labels + _CIFAR_BYTES)
     return records[:, labels:].reshape(-1, 3, 32, 32), records[:, labels - 1]
 
 
-def _read_bytes(path: Path) -> bytearray:
+def _read_bytes(source: Source) -> bytearray:
+    _check_size(source.path, source.path.stat().st_size)
     data = bytearray()
-    with open_source(path) as source:
-        for chunk in source.chunks(1 << 20):
-            data += chunk
-            _check_size(path, len(data))
+    for chunk in source.chunks(1 << 20):
+        data += chunk
+        _check_size(source.path, len(data))
     return data
 
 

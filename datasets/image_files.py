@@ -12,9 +12,9 @@ from zoo.datasets.columns import words
 from zoo.datasets.folders import walk
 from zoo.datasets.image_arrays import NUMPY_NAME, array_items, is_array_file
 from zoo.datasets.image_items import Item
-from zoo.datasets.image_lists import PICTURE_NAME, ListOptions, listed_items
+from zoo.datasets.image_lists import PICTURE_NAME, ListOptions, NotAList, listed_items
 from zoo.datasets.pictures import FORMAT_NAMES, BadPicture, open_picture
-from zoo.datasets.splits import PART_SPELLINGS, TEST, VALID
+from zoo.datasets.splits import PART_SPELLINGS, TEST, VALID, part_named
 from zoo.errors import InputError
 
 _LIST_NAME = re.compile(r"(labels?|metadata)\.(csv|tsv|txt|xlsx)(\.gz)?", re.IGNORECASE)
@@ -66,7 +66,7 @@ def _folder_items(root: Path, options: ListOptions, bit_depth: int | None) -> li
     if not pictures:
         raise _no_pictures(root, files)
     for name in filter(_LIST_NAME.fullmatch, files if options.labelled else ()):
-        if name.lower().startswith("label") and _names_classes_only(root / name, pictures):
+        if name.lower().startswith("label") and _names_classes(root / name, pictures, options):
             continue
         notice(f"{root}: the pictures and their labels are those that {name} lists.")
         return listed_items(root / name, options)
@@ -84,11 +84,11 @@ def _folder_items(root: Path, options: ListOptions, bit_depth: int | None) -> li
     ]
 
 
-def _names_classes_only(path: Path, pictures: Sequence[str]) -> bool:
+def _names_classes(path: Path, pictures: Sequence[str], options: ListOptions) -> bool:
     """A labels.txt beside class folders often holds just their names."""
     try:
-        items = listed_items(path, ListOptions(labelled=False))
-    except InputError:
+        items = listed_items(path, ListOptions(labelled=False, encoding=options.encoding))
+    except NotAList:
         return any("/" in name for name in pictures)
     return not items
 
@@ -124,9 +124,8 @@ def split_folders(root: Path, names: list[str]) -> list[tuple[int | None, list[s
     paths = _unwrapped([name.split("/") for name in names])
     part_of = {}
     for folder in {steps[0] for steps in paths if len(steps) > 1}:
-        found = {_PART_WORDS[word] for word in words(folder) if word in _PART_WORDS}
-        if len(found) == 1:
-            part_of[folder] = found.pop()
+        if (named := part_named(folder, _PART_WORDS)) is not None:
+            part_of[folder] = named
     if not _are_parts(part_of, paths):
         return [(None, names, paths)]
     rows: dict[int | None, list[int]] = {}

@@ -18,20 +18,24 @@ from zoo.datasets.folders import walk
 from zoo.datasets.image_items import Item
 from zoo.datasets.pictures import SUFFIX
 from zoo.datasets.rows import Row, first_lines, is_comment
-from zoo.datasets.splits import PART_SPELLINGS
+from zoo.datasets.splits import part_in
 from zoo.datasets.tables import Landmarks, Table, read_table
 from zoo.datasets.text import Source, open_source
 from zoo.errors import InputError
 
 PICTURE_NAME = re.compile(rf".+{SUFFIX}")
 _PLAIN_LINE = re.compile(
-    rf"\s*([^\t\",;|]*?{SUFFIX}|[^\t\"]*?{SUFFIX}(?=\t))(?: *\t([^\t]*)| +([^\t ,;|][^\t]*)| *)"
+    rf"\s*+([^\t\",;|]*?{SUFFIX}|[^\t\"]*?{SUFFIX}(?=\t))(?: *\t([^\t]*)| +([^\t ,;|][^\t]*)| *)"
 )
-_ICDAR_LINE = re.compile(rf'\s*([^",]*?{SUFFIX}), "(.*)"\s*')
+_ICDAR_LINE = re.compile(rf'\s*+([^",]*?{SUFFIX}), "(.*)"\s*')
 _FILE_WORDS = {"file", "filename", "path", "filepath", "image", "img", "picture", "photo", "id"}
 _LABELS_AFTER_ALL = ("none", "-", "?", ".")
 _LABEL_NAMES = ("label", "labels", "class", "category", "target", "text", "y")
 _TEXT_NAMES = ("text", "transcription", "transcript", "word", "words", "reading", "gt")
+
+
+class NotAList(InputError):
+    """The file is sound, but names no pictures."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ def _is_plain(source: Source) -> bool:
     is_quoted = all(len(label) > 1 and label[0] == label[-1] == '"' for label in labels)
     names_a_split = any("split" in words(line)[1:] for line in lines[:1] if "\t" in line)
     # A spreadsheet doubles the quotes within a quoted cell.
-    is_quoted |= any(re.fullmatch(r'"[^"]*("")+.*"', label) for label in labels if len(label) > 2)
+    is_quoted |= any(re.fullmatch(r'"[^"]*"".*"', label) for label in labels)
     return 2 * len(found) >= len(lines) and not is_quoted and not names_a_split
 
 
@@ -139,7 +143,7 @@ def _table_items(table: Table, finder: Finder, options: ListOptions) -> Iterator
     label = _label_column(table, options, taken) if options.labelled else None
     for line, cells, fault in table:
         item, problem = finder.item(cells[file], line), fault
-        part = None if split is None else PART_SPELLINGS.get(fold(cells[split]))
+        part = None if split is None else part_in(cells[split])
         if options.labelled and split is not None and part is None:
             problem = problem or f"the split {cells[split]!r:.40} is not train, valid or test"
         box, fault_in_box = boxes.read(cells) if boxes else (None, "")
@@ -170,7 +174,7 @@ def _file_column(table: Table, finder: Finder) -> int:
             for at in columns
         ]
     if not any(counts):
-        raise InputError(
+        raise NotAList(
             f"{table.path} lists no pictures. Give a path and a label on each line, such as "
             "photos/1.jpg,cat. Paths start from the list's own folder."
         )
@@ -182,7 +186,7 @@ def _split_column(table: Table) -> int | None:
         return split
     for at in range(len(table.columns) if len(table.columns) > 2 else 0):
         values = [value for row in table.sample if (value := fold(row.cells[at]))]
-        named = sum(value in PART_SPELLINGS for value in values)
+        named = sum(part_in(value) is not None for value in values)
         if named > 0.8 * len(values) and find_column(_LABEL_NAMES, table.columns[at]) is None:
             return at
     return None
@@ -226,6 +230,7 @@ class Finder:
     def __init__(self, path: Path) -> None:
         self._list = path
         self._folder = os.fspath(path.parent) if path.is_file() else ""  # A pipe has none.
+        self._search = functools.cache(self._only_match)  # A name may have thousands of bearers.
 
     def beside(self, cell: str) -> str:
         return os.path.normpath(os.path.join(self._folder, cell.strip().replace("\\", "/")))
@@ -236,14 +241,18 @@ class Finder:
             return Item("", problem=f"{place} names no picture")
         if os.path.isfile(path):
             return Item(path)
-        found = self._by_ending.get(_key(cell.strip().replace("\\", "/")), [])
+        name, what = self._search(_key(cell.strip().replace("\\", "/")))
+        return Item(self.beside(name)) if name else Item(path, problem=f"{what} ({place})")
+
+    def _only_match(self, ending: str) -> tuple[str, str]:
+        """The picture whose path ends so, or else "" and why there is none."""
+        found = self._by_ending.get(ending, [])
         if len(found) > 1:  # As in train.csv, beside train/ and test/.
             stem = self._list.name.partition(".")[0]
             found = [name for name in found if stem in name.split("/")[:-1]] or found
         if len(found) == 1:
-            return Item(self.beside(found[0]))
-        what = f"could be {quoted(found, 3)}" if found else "does not exist"
-        return Item(path, problem=f"{what} ({place})")
+            return found[0], ""
+        return "", f"could be {quoted(found, 3)}" if found else "does not exist"
 
     @functools.cached_property
     def _by_ending(self) -> dict[str, list[str]]:

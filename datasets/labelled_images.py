@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from zoo.console import counted, listed, warn
+from zoo.console import listed, warn
 from zoo.datasets.classes import class_key
 from zoo.datasets.columns import quoted
 from zoo.datasets.folders import natural_order
 from zoo.datasets.image_items import Item
+from zoo.datasets.image_splits import cut_from_train
 from zoo.datasets.images import Images
-from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID, Indices, group_rows, split_at_random
+from zoo.datasets.splits import PARTS, TEST, VALID, Indices
 from zoo.errors import InputError
 
 MAX_CLASSES = 50_000
@@ -72,6 +73,8 @@ def needing_labels(items: Sequence[Item], path: Path) -> list[Item]:
             f"The pictures in {path} have no labels. Put them in a folder for each class, or list "
             "them in a file with a path and a label on each line."
         )
+    if len(classes := set(tidy.values()) - {""}) > MAX_CLASSES:  # Before any is decoded.
+        raise _not_classes(items, sorted(classes))
     return [
         item._replace(label=label, problem=item.problem or ("" if label else _NO_LABEL))
         for item in items
@@ -106,34 +109,17 @@ def split_images(
 ) -> ImageParts:
     """Keep the parts that the data gives, and cut the others from train, class by class.
 
-    Copies of a picture, and pictures of one group, stay together in what is cut. With
-    ``any_labels`` one class is enough, and a picture outside training may have none.
+    With ``any_labels`` one class is enough, and a picture outside training may have none.
     """
     items = images.items
-    parts = np.array([item.part or TRAIN for item in items], np.intp)
-    pool = np.flatnonzero(parts == TRAIN)
-    classes = _classes_of([items[row] for row in pool], 1 if any_labels else 2)
+    classes = _classes_of([item for item in items if not item.part], 1 if any_labels else 2)
     labelled = [row for row, item in enumerate(items) if item.label is not None]
     labels = np.zeros(len(items), np.intp)
     labels[labelled] = label_indices([items[row] for row in labelled], classes)
-    given = [part for part in (VALID, TEST) if part in parts]
-    shares = np.array([0 if part in given else size for part, size in enumerate(sizes)], float)
-    shares /= shares.sum()
-    if most_for_validation:
-        spared = max(shares[VALID] - max(most_for_validation, 10 * len(classes)) / len(pool), 0)
-        shares += (spared, -spared, 0)
-    groups = group_rows(images.digests[pool].tolist(), [items[row].group for row in pool])
-    cut = split_at_random(groups, shares, seed, labels[pool])
-    for label in np.setdiff1d(labels[pool], labels[pool][cut == TRAIN]):
-        cut[groups == groups[np.argmax(labels[pool] == label)]] = TRAIN
-    parts[pool] = cut
-    for part in given:
-        if copies := np.isin(images.digests[parts == part], images.digests[parts == TRAIN]).sum():
-            warn(
-                f"Train holds a copy of {counted(int(copies), 'picture')} of the {PARTS[part]} "
-                "part, which will flatter the scores."
-            )
-    made = " and ".join(PARTS[part] for part in (VALID, TEST) if part in cut)
+    most = most_for_validation and max(most_for_validation, 10 * len(classes))
+    parts = cut_from_train(items, images.digests, sizes, seed, most, labels)
+    given = {item.part for item in items} & {VALID, TEST}
+    made = " and ".join(PARTS[p] for p in (VALID, TEST) if p in parts and p not in given)
     method = "as given" + f", with {made} cut from train" * bool(made)
     return ImageParts(images, classes, labels, parts, method if given else "at random, by class")
 
@@ -146,15 +132,19 @@ def _classes_of(train: Sequence[Item], fewest: int) -> list[str]:
             f"The training part has {found}. Give a folder that holds a folder for each of two or "
             "more classes, or a list with a label for each picture."
         )
-    if len(classes) > MAX_CLASSES or len(classes) == len(train) > 20:
-        raise InputError(
-            f"{len(train):,} pictures have {len(classes):,} labels, such as {quoted(classes, 3)}. "
-            f"Give up to {MAX_CLASSES:,} classes, with several pictures each."
-        )
+    if len(classes) == len(train) > 20:
+        raise _not_classes(train, classes)
     alike = [" and ".join(map(repr, names)) for names in _by_key(classes).values() if names[1:]]
     if alike:
         warn(f"These count as different classes: {listed(alike, 5)}. If they are one, rename them.")
     return classes
+
+
+def _not_classes(items: Sequence[Item], labels: Sequence[str]) -> InputError:
+    return InputError(
+        f"{len(items):,} pictures have {len(labels):,} labels, such as {quoted(labels, 3)}. "
+        f"Give up to {MAX_CLASSES:,} classes, with several pictures each."
+    )
 
 
 def _by_key(classes: Sequence[str]) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -33,8 +34,7 @@ def is_ground_truth(path: Path, encoding: str | None) -> bool:
             return False
         lines = filter(str.strip, source.lines())
         first, second = next(lines, ""), next(lines, "")
-    is_data_frame = first.split() == ["0", "1"]
-    return bool(_HEADER.fullmatch(first)) and "\t" in second and not is_data_frame
+    return bool(_HEADER.fullmatch(first)) and "\t" in second
 
 
 def ground_truth_items(path: Path, options: SEEOptions, labelled: bool = True) -> Iterator[Item]:
@@ -121,12 +121,13 @@ def _characters(path: Path, options: SEEOptions) -> dict[str, str]:
 
 
 def _json(path: Path) -> Any:
-    text = ""
+    text = io.StringIO()
     with open_source(path) as source:
         for line in source.lines():
-            if len(text := text + line) > _MAX_JSON_CHARACTERS:
+            text.write(line)
+            if text.tell() > _MAX_JSON_CHARACTERS:
                 raise InputError(f"{path} is past the limit, {_MAX_JSON_CHARACTERS:,} characters.")
     try:
-        return json.loads(text)
+        return json.loads(text.getvalue())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}.") from None

@@ -10,13 +10,12 @@ from pathlib import Path
 from zoo.console import counted, listed, notice, warn
 from zoo.datasets import see_files
 from zoo.datasets.alphabet import tidy
-from zoo.datasets.columns import words
 from zoo.datasets.folders import walk
 from zoo.datasets.image_files import list_images, split_folders
 from zoo.datasets.image_items import Item
 from zoo.datasets.image_lists import PICTURE_NAME, ListOptions
 from zoo.datasets.see_files import SEEOptions
-from zoo.datasets.splits import PART_SPELLINGS, TRAIN
+from zoo.datasets.splits import TRAIN, part_named
 from zoo.datasets.text import open_source, plain_suffix
 from zoo.errors import InputError
 
@@ -81,7 +80,8 @@ def _items(path: Path, options: ListOptions, see: SEEOptions) -> list[Item]:
 def _curriculum_items(path: Path, options: ListOptions, see: SEEOptions) -> list[Item]:
     items, seen = [], set()
     for file, part, level in see_files.curriculum(path):
-        if plain_suffix(file) == ".json":
+        inside = walk(file)[0] if file.is_dir() else []
+        if plain_suffix(file) == ".json" or any(map(_CURRICULUM.fullmatch, inside)):
             raise InputError(f"{path} names {file}, but a curriculum cannot hold another.")
         if (file, part) not in seen:
             seen.add((file, part))
@@ -134,10 +134,10 @@ def _lists(root: Path, files: Sequence[str], has_side_files: bool) -> dict[int |
     """For each part, and last for none: the list nearest the top, by a usual name if any."""
     ranked: dict[int | None, list[tuple[int, bool, str]]] = {}
     for name in files:
-        last, part = name.rpartition("/")[2], _part(name)
+        last, part = name.rpartition("/")[2], part_named(name)
         is_usual = bool(_USUAL_LIST.fullmatch(last))
         is_table = _TABLE.fullmatch(last) and (part is not None or not has_side_files)
-        names_a_part = _part(last) is not None and last.lower().endswith(".txt")
+        names_a_part = part_named(last) is not None and last.lower().endswith(".txt")
         if (is_usual or is_table or (names_a_part and not has_side_files)) and not _is_side_file(
             name
         ):
@@ -146,18 +146,14 @@ def _lists(root: Path, files: Sequence[str], has_side_files: bool) -> dict[int |
         ranked.pop(None, None)
     chosen = {}
     for part in sorted(ranked, key=lambda part: part is None):
-        best = [name for *rank, name in ranked[part] if tuple(rank) == min(ranked[part])[:2]]
+        top = min(ranked[part])[:2]
+        best = [name for *rank, name in ranked[part] if tuple(rank) == top]
         if best[1:]:
             raise InputError(
                 f"{root} holds several lists: {listed(best, 5)}. Name one as the data."
             )
         chosen[part] = best[0]
     return chosen
-
-
-def _part(name: str) -> int | None:
-    parts = {PART_SPELLINGS[word] for word in words(name) if word in PART_SPELLINGS}
-    return parts.pop() if len(parts) == 1 else None
 
 
 def _is_side_file(name: str) -> bool:

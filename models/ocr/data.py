@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from zoo.console import counted, warn
-from zoo.datasets.alphabet import frames_needed
+from zoo.console import warn
+from zoo.datasets.alphabet import MAX_CHARACTERS, frames_needed
 from zoo.datasets.image_items import Item
 from zoo.datasets.image_lists import ListOptions
+from zoo.datasets.image_splits import cut_from_train
 from zoo.datasets.images import by_reason, survey
 from zoo.datasets.see_files import SEEOptions
-from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID, group_rows, split_at_random
+from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID
 from zoo.datasets.synthetic.texts import Texts
 from zoo.datasets.text_pictures import TextPictures, whole_steps
 from zoo.datasets.transcripts import list_transcribed
@@ -44,6 +45,12 @@ class Data:
             name: list_source(config, name) for name in DATA_SETTINGS if getattr(config, name)
         }
         real = [item for own in sources.values() for item in own if not item.problem]
+        # The task checks the final charset, but only after every picture is decoded.
+        if len(set("".join(item.label or "" for item in real if not item.part))) > MAX_CHARACTERS:
+            raise InputError(
+                f"The labels in {config.data} have more than the limit of {MAX_CHARACTERS:,} "
+                "different characters."
+            )
         draws_labels = config.data and not (config.words or config.pattern)
         self.texts = (
             synthesis.texts_of(config) if config.synthetic_share and not draws_labels else None
@@ -146,6 +153,8 @@ def misfit(label: str, width: int, config: Any) -> str:
         mend = f"try --stretch {stretch:g}" if stretch <= MAX_STRETCH else "is the label right?"
         return f"its label needs a width of {needed} pixels and has {width}; {mend}"
     if len(words := label.split()) > (config.regions or 0):
+        if len(words) > MAX_REGIONS:
+            return f"it has {len(words)} words, past the limit of {MAX_REGIONS}; cut it up"
         return f"it has {len(words)} words; try --regions {len(words)}"
     needed = PIXELS_A_FRAME * max(map(frames_needed, ["", *words]))
     if needed <= config.crop_size[1]:
@@ -191,25 +200,10 @@ def _usual_size(items: Sequence[Item], views: int) -> tuple[int, int]:
 
 
 def _split(pictures: TextPictures, config: Any) -> np.ndarray:
-    """A part that is not given is cut from training. A photo's copies and crops stay together."""
-    parts = np.array([item.part or TRAIN for item in pictures.items], np.intp)
-    if not len(pool := np.flatnonzero(parts == TRAIN)):
-        return parts
-    given = [part for part in (VALID, TEST) if part in parts]
-    shares = np.array([size * (part not in given) for part, size in enumerate(config.split_sizes)])
-    shares /= shares.sum()
-    if config.split_sizes == ReaderConfig.split_sizes:
-        spared = max(shares[VALID] - _MOST_FOR_VALIDATION / len(pool), 0)
-        shares += (spared, -spared, 0)
-    digests = pictures.digests
-    groups = group_rows(digests[pool].tolist(), [pictures.items[row].group for row in pool])
-    parts[pool] = split_at_random(groups, shares, config.seed)
-    if empty := [PARTS[part] for part in np.flatnonzero(shares) if part not in parts]:
+    sizes = config.split_sizes
+    most = _MOST_FOR_VALIDATION if sizes == ReaderConfig.split_sizes else None
+    parts = cut_from_train(pictures.items, pictures.digests, sizes, config.seed, most)
+    empty = [PARTS[part] for part in np.flatnonzero(sizes) if part not in parts]
+    if empty and TRAIN in parts:
         warn(f"There are too few different photos or groups to fill the {' or '.join(empty)} part.")
-    for part in given:
-        if copies := int(np.isin(digests[parts == part], digests[parts == TRAIN]).sum()):
-            warn(
-                f"Train holds a copy of {counted(copies, 'picture')} of the {PARTS[part]} part, "
-                "which will flatter the scores."
-            )
     return parts

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from zoo.datasets import image_arrays, images
+from zoo.datasets import image_arrays, images, labelled_images
 from zoo.datasets.images import Frame, Images, Item, ListOptions, list_images
 from zoo.datasets.labelled_images import needing_labels, split_images
 from zoo.errors import InputError
@@ -178,12 +178,13 @@ def test_cifar_files(name, label):
         ({"x": np.zeros((999, 8, 8))}, "a.npz", "more than the limit"),
         ({"x": PIXELS[:0]}, "a.npz", "No pictures were found"),
         (idx(PIXELS[..., 0])[:-1], "a-idx3-ubyte", "cut short"),
+        (idx(np.zeros((2000, 8, 8), np.uint8))[:99], "a-idx3-ubyte", "more than the limit"),
         (bytes(3000), "data_batch_1.bin", "cut short"),
         (b"", "data_batch_1", "a pickle"),
         (b"", "a.tar.gz", "Unpack it"),
         (b"a,b\n1,2\n", "a.csv", "lists no pictures"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_files_get_a_message(content, name, message, monkeypatch):
     monkeypatch.setattr(image_arrays, "MAX_BYTES", 100_000)
@@ -343,3 +344,18 @@ def test_a_white_is_zero_scan_is_not_a_negative_and_a_turned_photo_is_measured_u
     turned[274] = 6
     Image.new("RGB", (16, 8)).save("a.jpg", exif=turned)
     assert images.survey([Item("a.jpg")]) == [(16, 8, 3)]
+
+
+def test_a_list_beside_class_folders_is_never_passed_over_for_a_fault_or_its_encoding():
+    draw("d/x/a.png", "d/y/b.png")
+    Path("d/labels.csv").write_text('file,label\nx/a.png,"cat\ny/b.png,dog\n')
+    with pytest.raises(InputError, match=r"labels\.csv, line 2: a quotation mark"):
+        listing("d")
+    Path("d/labels.csv").write_text("file,label\nx/a.png,猫、\ny/b.png,犬\n", "shift_jis")
+    assert [item.label for item in listing("d", encoding="shift_jis")] == ["猫、", "犬"]
+
+
+def test_too_many_classes_are_refused_before_any_picture_is_read(monkeypatch):
+    monkeypatch.setattr(labelled_images, "MAX_CLASSES", 2)
+    with pytest.raises(InputError, match="6 pictures have 3 labels"):
+        needing_labels([Item("unread.png", label) for label in "abcabc"], Path("d"))

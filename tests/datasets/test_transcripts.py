@@ -17,6 +17,8 @@ from zoo.datasets.text_pictures import Canvas, TextPictures, decode_all
 from zoo.datasets.transcripts import list_transcribed
 from zoo.datasets.word_lists import read_words
 from zoo.errors import InputError
+from zoo.models.ocr import data
+from zoo.models.ocr.config import SEEConfig
 
 LABELS = ["007", "NA", "None", 'say "hi", 1,5', "汉 字", "=1+1", "#5", "1e3"]
 AS_TEXT = ListOptions(as_text=True)
@@ -243,3 +245,26 @@ def test_see_s_files_as_windows_saves_them(folder):
     for name, text in files.items():
         (folder / name).write_bytes(text.encode("utf-8-sig"))
     assert labels(folder / "levels.json") == ["1"]
+
+
+def test_a_curriculum_may_name_a_folder_but_not_its_own(folder):
+    (folder / "easy").mkdir()
+    (folder / "easy/labels.tsv").write_text("../0.png\tx\n")
+    (folder / "curriculum.json").write_text('[{"train": "easy"}]')
+    assert labels(folder) == ["x"]
+    (folder / "curriculum.json").write_text('[{"train": "."}]')
+    with pytest.raises(InputError, match="cannot hold another"):
+        read(folder)
+
+
+def test_too_many_characters_are_refused_before_any_picture_is_read(folder, monkeypatch):
+    write_csv(folder / "labels.csv", ["file", "text"], rows())
+    monkeypatch.setattr(data, "MAX_CHARACTERS", 5)
+    monkeypatch.delattr(data, "TextPictures")
+    with pytest.raises(InputError, match="limit of 5 different characters"):
+        data.Data(SEEConfig(data=folder))
+
+
+def test_no_more_regions_are_advised_than_are_allowed():
+    assert "--regions 64" in data.misfit("a " * 64, 0, SEEConfig(regions=2))
+    assert "past the limit of 64" in data.misfit("a " * 65, 0, SEEConfig(regions=2))
