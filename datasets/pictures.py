@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
-import os
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
@@ -71,12 +70,9 @@ def open_picture(stream: BinaryIO) -> Image.Image:
     return picture
 
 
-def read_picture(source: str | os.PathLike[str] | BinaryIO, frame: Frame) -> Pixels:
+def read_picture(stream: BinaryIO, frame: Frame) -> Pixels:
     """(height, width, channels). Of an animation or a stack of pages, the first."""
-    if isinstance(source, str | os.PathLike):
-        with open(source, "rb") as stream:
-            return read_picture(stream, frame)
-    picture = open_picture(source)
+    picture = open_picture(stream)
     # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
     picture.draft(None, (2 * max(frame.height, frame.width),) * 2)
     return to_pixels(picture, frame)

@@ -56,12 +56,6 @@ class Vocabulary:
     def __contains__(self, token: object) -> bool:
         return token in self._ids
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Vocabulary) and self.tokens == other.tokens
-
-    def __hash__(self) -> int:
-        return hash(self.tokens)
-
     def encode(self, tokens: Iterable[str]) -> Ids:
         return np.fromiter(map(self._ids.get, tokens, itertools.repeat(UNKNOWN_ID)), self.dtype)
 

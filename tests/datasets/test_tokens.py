@@ -76,7 +76,7 @@ def test_a_vocabulary_is_ordered_by_count_and_keeps_its_ids_when_it_grows():
     assert small.encode(["a", "b", NEWLINE]).tolist() == [3, UNKNOWN_ID, NEWLINE_ID]
     assert small.decode(small.encode(["the", "b"])) == ["the", UNKNOWN]
     assert small.grown({"x": 5, "y": 99, "a": 7}, 5, 1).tokens == (*small.tokens, "y")
-    assert small.grown({"x": 5}, 3, 1) == small
+    assert small.grown({"x": 5}, 3, 1).tokens == small.tokens
 
 
 @pytest.mark.parametrize(("size", "dtype"), [(256, "u1"), (257, "u2"), (65_537, "u4")])
