@@ -21,7 +21,7 @@ INSTALL_INPUTS := $(if $(USABLE),,environment) \
 .NOTPARALLEL:
 
 help:
-	@echo "make demo        train a GGNN on measured solubilities, then show each other family"
+	@echo "make demo        train a GGNN on measured solubilities, then try the shipped weights"
 	@echo "make test        run the quick tests"
 	@echo "make test-full   run the slow tests, clean installs and a mock GPU among them"
 	@echo "make test-gpu    compare every op and model on a GPU with the CPU"

@@ -49,6 +49,10 @@ def shown(scores: dict[str, Any]) -> str:
     return "  ".join(f"{key} {scores[key]:.4g}" for key in KEYS)
 
 
+def last_logged(run: Path) -> Any:
+    return json.loads((run / "log.jsonl").read_text().splitlines()[-1])
+
+
 def timed(model: str, data: Any, minutes: float, out: Path, **flags: Any) -> Any:
     zoo.train(model, steps=8, out=out.with_name("warm"), overwrite=True)  # Compiles.
     return zoo.train(model, data=data, minutes=minutes, out=out, resume=True, **flags)
@@ -90,13 +94,14 @@ def few(data: str, scratch: Path, steps: int) -> None:
             out = scratch / f"few-{seed}-{augment}"
             flags = {"seed": seed, "augment": augment, "steps": steps, "split_sizes": (1, 0, 0)}
             run = zoo.train("sngan", data=scratch / "few.npz", out=out, resume=True, **flags)
-            last = json.loads((out / "log.jsonl").read_text().splitlines()[-1])
+            last = last_logged(out)
             scores = f"{shown(run.metrics)}  diversity {last['valid/diversity']:.2f}"
             print(f"seed {seed}, augment {augment}: {scores}", flush=True)
 
 
-def single(photo: str, scratch: Path, minutes: float) -> None:
-    run = timed("singan", photo, minutes or 10, scratch / "singan")
+def single(photo: str, scratch: Path) -> None:
+    run = zoo.train("singan", data=photo, out=scratch / "singan", resume=True)
+    minutes = last_logged(run.folder)["seconds"] / 60
     model = zoo.load(run)
     picture, (height, width) = model.checkpoint.learned_arrays["picture"], model.sizes[-1]
     sheet = contact_sheet([picture, *model.sample(14)], 5)
@@ -105,6 +110,7 @@ def single(photo: str, scratch: Path, minutes: float) -> None:
     )
     sheet.save(scratch / "singan.jpg", quality=90)
     print(f"{width} x {height}, {run.step:,} steps: {run.metrics}")
+    print(f"{minutes:.1f} minutes: {measure.verdict(minutes <= 20)}")
 
 
 def main() -> None:
@@ -113,7 +119,7 @@ def main() -> None:
     parser.add_argument("data", metavar="DATA")
     parser.add_argument("--model", default="sngan", help="ours in the race")
     parser.add_argument("--minutes", type=float, default=0)
-    parser.add_argument("--steps", type=int, default=4000, help="of each run on few pictures")
+    parser.add_argument("--steps", type=int, default=3000, help="of each run on few pictures")
     parser.add_argument("--keep", type=Path, help="a folder for the runs, in which they can resume")
     given = parser.parse_args()
     print(measure.machine())
@@ -124,8 +130,10 @@ def main() -> None:
             race(given.data, scratch, given.minutes, given.model)
         elif given.target == "few":
             few(given.data, scratch, given.steps)
+        elif given.target == "teach":
+            teach(given.data, scratch, given.minutes)
         else:
-            {"teach": teach, "single": single}[given.target](given.data, scratch, given.minutes)
+            single(given.data, scratch)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from zoo.datasets.cells import is_missing, read_numbers
-from zoo.datasets.columns import fold
+from zoo.datasets.columns import fold, quoted
+from zoo.errors import InputError
+from zoo.settings import suggestion
 
 _TRUTHS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "active", "positive", "pos", "+"], 1),
@@ -60,6 +62,19 @@ def class_indices(classes: Sequence[str], cells: Sequence[str]) -> dict[str, int
     if "+" in keys.values() and "+" in indices:
         indices.setdefault("-", 0)
     return {cell: indices[key] for cell, key in keys.items() if key in indices}
+
+
+def find_class(classes: Sequence[str], name: str) -> int:
+    """The index of the class that a user names, in any spelling that only it has."""
+    if name in classes:
+        return classes.index(name)
+    alike = [at for at, own in enumerate(classes) if class_key(own) == class_key(name)]
+    if len(alike) != 1:
+        raise InputError(
+            f"There is no class {name!r:.60}.{suggestion(name, classes)} The classes are "
+            f"{quoted(classes, 100) or 'none'}."
+        )
+    return alike[0]
 
 
 def _is_class_after_all(key: str, others: set[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Shows each family with its shipped weights, and the command that did it. It needs no network.
+"""Shows each of the shipped weights, and the command that did it. It needs no network.
 
 python examples/tour.py [FOLDER]
 """

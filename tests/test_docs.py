@@ -1,18 +1,15 @@
 """The manual's examples run, its commands have real flags, and its links lead somewhere."""
 
 import re
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+from manual import PAGES, ROOT, commands
 
 import zoo
 from zoo import catalog, checkpoint, settings
 from zoo.cli import flags
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/README.md")]
 
 
 def examples(page):
@@ -27,10 +24,12 @@ def examples(page):
         "README.md",
         "docs/python.md",
         "docs/tools.md",
-        *(
-            f"models/{f}/README.md"
-            for f in ("gan", "graph", "language", "ocr", "separation", "vision")
-        ),
+        "docs/molecules.md",
+        "docs/language-model.md",
+        "docs/reading-text.md",
+        "docs/generating-pictures.md",
+        "docs/classifying-pictures.md",
+        "docs/separation.md",
     ],
 )
 def test_the_python_examples_run(page, molecules, tmp_path, monkeypatch):
@@ -56,8 +55,12 @@ def test_the_example_model_learns_its_line(cli, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 class Parsed(BaseException):
@@ -72,7 +75,9 @@ def test_each_command_is_understood(page, cli, monkeypatch):
     def stand_in(name):
         if name in MADE_WITH:
             return read(name)
-        usual = "umx" if name.startswith("umx") else "ggnn" if "graph" in page.parts else "resnet"
+        usual = (
+            "umx" if name.startswith("umx") else "ggnn" if page.stem == "molecules" else "resnet"
+        )
         return checkpoint.Checkpoint(trained.get(name, usual), {}, {})
 
     def stop(parser, arguments):
@@ -85,11 +90,9 @@ def test_each_command_is_understood(page, cli, monkeypatch):
 
     monkeypatch.setattr(checkpoint, "read", stand_in)
     monkeypatch.setattr(flags.Parser, "given", stop)
-    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    text = re.sub(r"python (train|evaluate)\.py", r"zoo \1", "".join(blocks))
-    for command in re.findall(r"(?:^|&& |-n \d+ )zoo ([^&\n]+)", text, re.MULTILINE):
+    for words in commands(page):
         with pytest.raises(Parsed):
-            cli(*shlex.split(command, comments=True))
+            cli(*words)
 
 
 # What each model card's command sets, beside the data and the length.

@@ -21,6 +21,9 @@ _TOOLS = "less memory, and smaller models"
 _EXPLAINING = "explaining"
 _LENGTHS = ("epochs", "steps", "minutes")
 
+Optimizer = Literal["adam", "adamw", "sgd", "rmsprop"]
+Schedule = Literal["cosine", "linear", "exponential", "constant"]
+Average = Literal["none", "ema", "mean"]
 Recorder = Literal["moving-minmax", "minmax", "moving-absmax", "absmax"]
 BY_ROWS = ("influence", "representer")
 
@@ -51,9 +54,11 @@ class TrainConfig(MachineConfig):
     """What the trainer reads. A model's config adds fields, and may change these defaults.
 
     A model with presets fills ``PRESETS``, and adds a field ``preset`` that takes their names.
+    ``UNLISTED`` names the settings that it has no use for, which its ``--help`` leaves out.
     """
 
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    UNLISTED: ClassVar[tuple[str, ...]] = ("sparsity",)
 
     tf32: bool = setting(
         False,
@@ -154,9 +159,7 @@ class TrainConfig(MachineConfig):
     accumulate: int = setting(
         1, "work through each batch in this many slices, to save memory", _OPTIMIZER, least=1
     )
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = setting(
-        "adam", "sgd has momentum", _OPTIMIZER
-    )
+    optimizer: Optimizer = setting("adam", "sgd has momentum", _OPTIMIZER)
     lr: float = setting(1e-3, "the learning rate at its peak", _OPTIMIZER, above=0)
     momentum: float = setting(0.9, "SGD's momentum, or Adam's beta1", _OPTIMIZER, least=0, below=1)
     beta2: float | None = setting(
@@ -166,9 +169,7 @@ class TrainConfig(MachineConfig):
         least=0,
         below=1,
     )
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = setting(
-        "cosine", "how the rate falls after the warm-up", _OPTIMIZER
-    )
+    schedule: Schedule = setting("cosine", "how the rate falls after the warm-up", _OPTIMIZER)
     warmup: float = setting(
         0.05,
         "share of the run over which the rate rises",
@@ -180,7 +181,7 @@ class TrainConfig(MachineConfig):
     final_lr_scale: float = setting(
         0.01, "the last rate, as a share of --lr", _OPTIMIZER, least=0, most=1, metavar="SHARE"
     )
-    average: Literal["none", "ema", "mean"] = setting(
+    average: Average = setting(
         "none", "evaluate and save a moving or a plain average of the weights", _OPTIMIZER
     )
     average_decay: float = setting(
@@ -226,7 +227,10 @@ class TrainConfig(MachineConfig):
         """Defaults that follow from the settings given. A length replaces a preset's own."""
         preset = cls.PRESETS.get(given.get("preset", ""), {})
         has_length = any(given.get(name) for name in _LENGTHS)
-        return {name: preset[name] for name in preset if not (has_length and name in _LENGTHS)}
+        implied = {name: preset[name] for name in preset if not (has_length and name in _LENGTHS)}
+        if cls.optimizer == "adamw" != given.get("optimizer", "adamw"):
+            implied.setdefault("weight_decay", 1e-4)  # AdamW's would be crushing as an L2 penalty.
+        return implied
 
     def __post_init__(self) -> None:
         sizes = self.split_sizes
@@ -257,6 +261,26 @@ class TrainConfig(MachineConfig):
     def uses_sample(self) -> bool:
         """Whether the user has given nothing to train on."""
         return self.data is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How to read a table."""
+
+    sheet: str | None = setting(
+        None, "the sheet of a workbook, by name or number", DATA, metavar="NAME"
+    )
+    encoding: str | None = setting(
+        None, "the text encoding, such as gbk (default: found for you)", DATA, metavar="NAME"
+    )
+    strict: bool = setting(False, "stop at a row that cannot be used", DATA, role="free")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupOptions:
+    group_column: str | None = setting(
+        None, "rows that share a value here stay in one part", DATA, metavar="COLUMN"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

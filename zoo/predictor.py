@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -125,6 +125,21 @@ class Predictor(abc.ABC):
         if seen := checkpoint.count_seen(digests, self.checkpoint):
             given = counted(len(digests), noun)
             warn(f"The model was trained on {seen:,} of the {given} in {path}, so {so}.")
+
+    def _own_test_pictures(
+        self, list_source: Callable[[Any, str], Sequence[Any]], read: Callable[[list[Any]], Any]
+    ) -> tuple[list[Any], Any]:
+        """The items of the run's test part, and what ``read`` makes of them."""
+        saved, setting = self.checkpoint, "test_data" if self.config.test_data else "data"
+        if not len(places := saved.learned_arrays["test_places"]):
+            raise self._no_test_part()
+        with contextlib.suppress(InputError, LookupError):
+            items = list_source(self.config, setting)
+            pictures = read(chosen := [items[place] for place in places])
+            if pictures.content_hash(range(len(pictures.items))) == saved.learned["test_sha256"]:
+                return chosen, pictures
+        origin = getattr(self.config, setting) or "a sample, or a list of words or fonts"
+        raise self._lost_test_part(origin, "the run's split.csv lists it")
 
     def _no_test_part(self) -> InputError:
         if catalog.is_shipped(self.checkpoint.path):

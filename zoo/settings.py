@@ -50,6 +50,11 @@ def setting(default: Value, text: str, group: str, **about: Any) -> Value:
     return dataclasses.field(default=default, metadata={"about": About(text, group, **about)})
 
 
+def structure(default: Any, text: str, group: str, **about: Any) -> Any:
+    """A setting that shapes the network."""
+    return setting(default, text, group, role="structure", **about)
+
+
 @dataclasses.dataclass(frozen=True)
 class Setting:
     """One field, with its type taken apart: ``kind`` is the type of a single value."""

@@ -35,7 +35,7 @@ def convert(sources: Sequence[Path], options: Any) -> Checkpoint:
             f"{path} must have a ch that 8 divides, and a size of {listed(sorted(_SIZES))}."
         )
     config = settings.build(DCGANConfig, {"preset": "paper", "color": color, **sizes})
-    names = "trained_on", "test_places", "test_digests"
+    names = "trained_on", "test_places"
     arrays = dict.fromkeys(names, np.empty(0, np.int64)) | {"label_cycle": np.zeros(1, np.int32)}
     saved = Checkpoint(
         "dcgan", settings.to_plain(config), weights, {"classes": []}, arrays, path=path

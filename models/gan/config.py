@@ -7,19 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, PictureOptions, TrainConfig
+from zoo.config import DATA, MODEL, Average, GroupOptions, PictureOptions, Schedule, TrainConfig
 from zoo.console import listed
 from zoo.errors import InputError
-from zoo.settings import setting
+from zoo.settings import setting, structure
 
 SIZES = (28, 32, 40, 48, 56, 64, 80, 96, 112, 128)
 IMAGENET = "timm/resnet18.a1_in1k"
 _PICTURES, _GAME, _SCORING, _SAMPLES = "pictures", "the two players", "scoring", "samples"
 _AS_PUBLISHED: dict[str, Any] = {"schedule": "constant", "warmup": 0.0, "augment": False}
-
-
-def _shape(default: Any, text: str, group: str, **about: Any) -> Any:
-    return setting(default, text, group, role="structure", **about)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,31 +54,30 @@ class EvaluateOptions(PictureOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GANConfig(EvaluateOptions, TrainConfig):
+class GANConfig(GroupOptions, EvaluateOptions, TrainConfig):
     """``lr`` is the generator's. The task fills in what is left to the pictures."""
 
     label_column: str | None = setting(
         None, "a list's column of classes (default: found for you)", DATA, metavar="COLUMN"
     )
-    group_column: str | None = setting(
-        None, "a list's rows that share a value here stay in one part", DATA, metavar="COLUMN"
-    )
-    image_size: int | None = _shape(
+    image_size: int | None = structure(
         None, f"one of {listed(SIZES, 10)} (default: near the pictures' own, up to 64)", _PICTURES,
         metavar="PIXELS",
     )  # fmt: skip
-    color: Literal["rgb", "grey"] | None = _shape(None, "(default: grey if they are)", _PICTURES)
-    fit: Literal["crop", "pad", "stretch"] = _shape("crop", "how pictures become square", _PICTURES)
+    color: Literal["rgb", "grey"] | None = structure(None, "(default: grey if they are)", _PICTURES)
+    fit: Literal["crop", "pad", "stretch"] = structure(
+        "crop", "how pictures are squared", _PICTURES
+    )
     flip: bool = setting(False, "also learn to make mirror images", _PICTURES)
     augment: bool | None = setting(
         None, "vary all that the discriminator sees (default: below 10,000 pictures)", _PICTURES
     )
-    width: int = _shape(32, "the generator's channels at full size", MODEL, least=2, most=1024)
-    d_width: int = _shape(32, "the discriminator's", MODEL, least=2, most=1024)
-    most_width: int = _shape(
+    width: int = structure(32, "the generator's channels at full size", MODEL, least=2, most=1024)
+    d_width: int = structure(32, "the discriminator's", MODEL, least=2, most=1024)
+    most_width: int = structure(
         128, "channels double as the size halves, up to this", MODEL, least=2, most=4096
     )
-    noise_size: int = _shape(
+    noise_size: int = structure(
         64, "numbers in a noise vector", MODEL, least=1, most=4096, aliases=("--n-hidden", "-n")
     )
     loss: Literal["hinge", "non-saturating", "wgan-gp"] = setting("hinge", "the game", _GAME)
@@ -95,10 +90,10 @@ class GANConfig(EvaluateOptions, TrainConfig):
     lr: float = 1e-3
     momentum: float = 0.0
     beta2: float | None = 0.99
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = "linear"
+    schedule: Schedule = "linear"
     final_lr_scale: float = 0.2
     warmup: float = 0.01
-    average: Literal["none", "ema", "mean"] = "ema"
+    average: Average = "ema"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,12 +101,15 @@ class GANConfig(EvaluateOptions, TrainConfig):
             raise InputError(
                 f"--image-size must be one of {listed(SIZES, 10)}, not {self.image_size}."
             )
+        if self.loss != "wgan-gp" and self.gp_weight != GANConfig.gp_weight:
+            raise InputError("--gp-weight needs --loss wgan-gp.", flags=["--loss", "wgan-gp"])
         if self.batch_size < 2 * self.accumulate:
             raise InputError("Batch normalisation needs 2 pictures at once. Raise --batch-size.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DCGANConfig(GANConfig):
+    UNLISTED: ClassVar[tuple[str, ...]] = ("sparsity", "label_column")
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": _AS_PUBLISHED
         | {"width": 64, "d_width": 64, "most_width": 512, "noise_size": 100, "batch_size": 50}
@@ -170,7 +168,7 @@ class PyramidSampleOptions(SeedOptions):
         least=0,
     )
     image: Path | None = setting(
-        None, "harmonise or edit this picture, at about the training size", _SAMPLES
+        None, "harmonise or edit this picture, once unless you give --count", _SAMPLES
     )
     mask: Path | None = setting(None, "white about where --image may change", _SAMPLES)
 
@@ -182,19 +180,22 @@ class PyramidEvaluateOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class SinGANConfig(TrainConfig):
-    """An epoch is 100 steps at each level. ``lr`` is the generator's."""
+    """``lr`` is the generator's."""
 
+    UNLISTED: ClassVar[tuple[str, ...]] = (
+        "sparsity", "valid_data", "test_data", "split_sizes", "patience",
+    )  # fmt: skip
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {"image_size": 250, "most_width": 128, "epochs": 60, "lr": 5e-4}
     }
 
     preset: Literal["paper"] | None = setting(None, "the paper's sizes and steps; flags win", MODEL)
     bit_depth: int | None = setting(None, "in use in a 16-bit picture", DATA, least=8, most=16)
-    image_size: int = _shape(
+    image_size: int = structure(
         128, "the longer side, at most", _PICTURES, least=16, most=1024, metavar="PIXELS",
         aliases=("--max-size",),
     )  # fmt: skip
-    min_size: int = _shape(
+    min_size: int = structure(
         25,
         "the shorter side at the coarsest level",
         _PICTURES,
@@ -202,11 +203,11 @@ class SinGANConfig(TrainConfig):
         most=1024,
         metavar="PIXELS",
     )
-    scale_factor: float = _shape(
+    scale_factor: float = structure(
         0.75, "about how much smaller each level is", _PICTURES, least=0.25, most=0.95
     )
-    width: int = _shape(32, "channels at the coarsest level", MODEL, least=2, most=512)
-    most_width: int = _shape(
+    width: int = structure(32, "channels at the coarsest level", MODEL, least=2, most=512)
+    most_width: int = structure(
         32, "they double every four levels, up to this", MODEL, least=2, most=512
     )
     noise_amp: float = setting(0.1, "noise, as a share of what a level must add", _GAME, least=0)
@@ -222,13 +223,17 @@ class SinGANConfig(TrainConfig):
     )
     d_lr: float | None = setting(None, "the discriminator's rate (default: --lr)", _GAME, above=0)
 
+    epochs: int | None = setting(
+        None, "hundreds of steps at each level (default: 20)", "how long",
+        aliases=("--epoch", "-e"), least=1, most=10**9, role="free",
+    )  # fmt: skip
     batch_size: int = 1
     lr: float = 1e-3
     momentum: float = 0.5
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = "linear"
+    schedule: Schedule = "linear"
     final_lr_scale: float = 0.1
     warmup: float = 0.01
-    average: Literal["none", "ema", "mean"] = "ema"
+    average: Average = "ema"
     average_decay: float = 0.98
 
     def __post_init__(self) -> None:

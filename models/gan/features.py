@@ -15,6 +15,7 @@ from zoo.datasets.pictures import Pixels, as_picture
 from zoo.errors import InputError
 from zoo.models.gan import metrics
 from zoo.models.gan.config import IMAGENET
+from zoo.predictor import entry_of
 from zoo.ranks import spread
 
 PIXELS, NONE = "pixels", "none"
@@ -34,7 +35,8 @@ class Features:
         self.name = f"{PIXELS} at {_THUMBNAIL} px"
         if source != PIXELS:
             self._network = zoo.load(source, device=device, threads=threads)
-            if not hasattr(self._network, "features"):
+            reads = entry_of(self._network.checkpoint).reads
+            if reads != "images" or not hasattr(self._network, "embeddings"):
                 model = self._network.checkpoint.model
                 raise InputError(
                     f"--features takes a resnet, a vgg or pixels, and {source} is a {model}."
@@ -48,7 +50,7 @@ class Features:
         if self._network is None:
             return thumbnails(pictures)
         parts = np.split(pictures, range(_AT_ONCE, len(pictures), _AT_ONCE))
-        run = functools.partial(self._network.features, image_size=self._side)
+        run = functools.partial(self._network.embeddings, image_size=self._side)
         return np.concatenate([*spread(run, parts)])
 
     def scores(self, real: Pixels, made: Pixels) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from zoo import settings
-from zoo.datasets.classes import class_key
-from zoo.datasets.columns import quoted
+from zoo.datasets.classes import find_class
 from zoo.datasets.images import Images, ListOptions, list_images
 from zoo.datasets.named import data_path
 from zoo.datasets.pictures import Pixels
@@ -116,13 +116,7 @@ class GANPredictor(Predictor):
             return None
         if name is None:
             return np.array([seed % len(classes) for seed in seeds], np.int32)
-        alike = [own for own in classes if class_key(own) == class_key(name)]
-        if name not in classes and len(alike) != 1:
-            hint = settings.suggestion(name, classes)
-            raise InputError(
-                f"There is no class {name!r:.60}.{hint} The classes are {quoted(classes, 100)}."
-            )
-        return np.full(len(seeds), classes.index(name if name in classes else alike[0]), np.int32)
+        return np.full(len(seeds), find_class(classes, name), np.int32)
 
     def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> Images:
         from zoo.models.gan.data import evenly
@@ -142,16 +136,7 @@ class GANPredictor(Predictor):
     def _own_test_part(self) -> Images:
         from zoo.models.gan.data import list_source
 
-        arrays, config = self.checkpoint.learned_arrays, self.config
-        if not len(arrays["test_places"]):
-            raise self._no_test_part()
-        setting = "test_data" if config.test_data else "data"
-        try:
-            items = list_source(config, setting)
-            chosen = [items[place] for place in arrays["test_places"]]
-            real = Images(chosen, network.frame_of(config), threads=self.threads, strict=True)
-            if np.array_equal(real.digests, arrays["test_digests"]):
-                return real
-        except (InputError, IndexError):
-            pass
-        raise self._lost_test_part(getattr(config, setting), "the run's split.csv lists it")
+        frame = network.frame_of(self.config)
+        reader = functools.partial(Images, frame=frame, threads=self.threads, strict=True)
+        real: Images = self._own_test_pictures(list_source, reader)[1]
+        return real

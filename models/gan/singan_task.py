@@ -38,8 +38,6 @@ class SinGANTask(Task):
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample: a made-up picture of pebbles.")
         self.config = config = dataclasses.replace(config, eval_every=config.eval_every or 500)
         picture = pyramid.read_one(config.data or SAMPLE, None, config.bit_depth)
         self.sizes = pyramid.level_sizes(picture, config)
@@ -62,8 +60,6 @@ class SinGANTask(Task):
         self.state = {"level": 0}
         self._below: dict[int, Any] = {}
         self._made: chainer.Variable | None = None
-        for label, fact in self._facts().items():
-            notice(f"{label}: {fact}")
 
     def batch(self, step: int, share: Share) -> Any:
         rows = range(self.config.batch_size)[share.of(self.config.batch_size)]
@@ -112,7 +108,7 @@ class SinGANTask(Task):
         ]
         return Findings(
             scores=pyramid.patch_scores(self._pixels[-1], samples),
-            facts=self._facts(),
+            facts=self.facts(),
             galleries={
                 "Samples": [Picture.of(enlarged(as_picture(own)), [name]) for own, name in shown],
                 "As training went on: the picture, its reconstruction and four samples": previews(
@@ -189,5 +185,5 @@ class SinGANTask(Task):
     def _picture(self, noises: Sequence[Any]) -> np.ndarray:
         return as_bytes(to_host(self.link(noises)))[0]
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         return {"Levels": ", ".join(f"{height} x {width}" for height, width in self.sizes)}

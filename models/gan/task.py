@@ -60,8 +60,6 @@ class GANTask(Task):
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample: handwritten digits.")
         items, self._places = list_sources(config, data.list_source)
         config = data.settled(config, items)
         steps = _STEPS if config.data else _STEPS_ON_THE_SAMPLE
@@ -90,8 +88,6 @@ class GANTask(Task):
         self._share = setup.share
         self._made: chainer.Variable | None = None
         self._has_warned = False
-        for label, fact in self._facts().items():
-            notice(f"{label}: {fact}")
 
     def batch(self, step: int, share: Share) -> _Batch:
         *arrays, changes = self._ahead(step)
@@ -138,7 +134,7 @@ class GANTask(Task):
         names = np.resize(self.classes or [""], _NEAREST).tolist()
         return Findings(
             scores=scores,
-            facts=self._facts(),
+            facts=self.facts(),
             galleries={
                 "The same noise as training went on": previews(moment.folder),
                 "Samples, each with its nearest training picture on the right": report.nearest(
@@ -155,7 +151,7 @@ class GANTask(Task):
             "label_cycle": self._label_cycle(),
             "trained_on": self._trained_on,
             "test_places": self._images.places[test.rows] - first,
-            "test_digests": test.digests,
+            "test_sha256": self._images.content_hash(test.rows),
         }
 
     def split_rows(self) -> Iterable[Mapping[str, Any]]:
@@ -287,20 +283,20 @@ class GANTask(Task):
             )
         return own / usual if usual else None
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         config, counts = self.config, np.bincount(self.parts.parts, minlength=len(PARTS))
         facts = {
             "Pictures": ", ".join(f"{n:,} {name}" for n, name in zip(counts, PARTS, strict=True)),
             "Classes": f"{len(self.classes):,}: {quoted(self.classes, 10)}"
             if self.classes
             else "none",
-            "Size": f"{config.image_size} pixels square, {config.color}, --fit {config.fit}",
+            "Input": f"{config.image_size} pixels square, {config.color}, --fit {config.fit}",
             "Augmentation": "colour, shifts and cut-outs" if config.augment else "none",
         }
         name = self._features and f"{self._features.name}; not comparable with Inception's FID"
         if len(self.parts.part(VALID)) < 2:
             facts["Validation"] = "against the training pictures, for want of others"
-        return facts | {"Scored by": name or "nothing, as the feature network could not be had"}
+        return facts | {"Scored by": name or "nothing"}
 
 
 def _make_batch(train: LabelledImages, config: Any, share: Share, step: int) -> _Batch:

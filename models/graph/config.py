@@ -6,7 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, AttributionOptions, TrainConfig
+from zoo.config import (
+    DATA,
+    MODEL,
+    AttributionOptions,
+    Average,
+    GroupOptions,
+    Optimizer,
+    TableOptions,
+    TrainConfig,
+)
 from zoo.errors import InputError
 from zoo.settings import setting
 
@@ -17,7 +26,7 @@ _CENSORED = "what a value such as >10000 is: a one-sided bound, the plain number
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOptions:
+class FileOptions(TableOptions):
     """How to read a file of molecules."""
 
     smiles_column: str | None = setting(
@@ -26,13 +35,6 @@ class FileOptions:
     pair_column: str | None = setting(
         None, "for pairs, the column of the second SMILES", DATA, metavar="COLUMN", role="structure"
     )
-    sheet: str | None = setting(
-        None, "the sheet of a workbook, by name or number", DATA, metavar="NAME"
-    )
-    encoding: str | None = setting(
-        None, "the text encoding, such as cp1251 (default: found for you)", DATA, metavar="NAME"
-    )
-    strict: bool = setting(False, "stop at a row that cannot be used", DATA, role="free")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,7 @@ class EvaluateOptions(CoverageOptions, FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MoleculeConfig(FileOptions, TrainConfig):
+class MoleculeConfig(GroupOptions, FileOptions, TrainConfig):
     """What all models of molecules share. Data is CSV, TSV, SMI, SDF or xlsx, plain or gzipped."""
 
     targets: tuple[str, ...] = setting(
@@ -94,9 +96,6 @@ class MoleculeConfig(FileOptions, TrainConfig):
     censored: Censored | None = setting(None, _CENSORED, DATA)
     split: Literal["scaffold", "random", "stratified"] | None = setting(
         None, "how to split (default: by the file's split column, or else by scaffold)", DATA
-    )
-    group_column: str | None = setting(
-        None, "rows that share a value here stay in one part", DATA, metavar="COLUMN"
     )
     transform: Literal["none", "log10"] = setting(
         "none", "learn the logarithm of values that span decades", DATA, role="structure"
@@ -162,11 +161,11 @@ class MoleculeConfig(FileOptions, TrainConfig):
     )
     dropout: float = setting(0.1, "dropout in the head", MODEL, least=0, below=1)
 
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: float = 5e-3
     clip_norm: float = 1.0
     weight_decay: float = 0.2
-    average: Literal["none", "ema", "mean"] = "ema"
+    average: Average = "ema"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -197,6 +196,11 @@ class _StepwiseConfig(MoleculeConfig):
     degree_scaling: bool = setting(
         False, "weaken the messages of crowded atoms", MODEL, role="structure"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.wl and self.wl_cutoff != _StepwiseConfig.wl_cutoff:
+            raise InputError("--wl-cutoff needs --wl.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,8 +38,6 @@ class MoleculeTask(Task):
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample: measured solubility in water.")
         earlier = setup.earlier
         inherited = {**earlier.learned, **earlier.learned_arrays} if earlier else {}
         if setup.init:

@@ -5,7 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.config import DATA, MODEL, EvidenceOptions, TrainConfig
+from zoo.config import (
+    DATA,
+    MODEL,
+    EvidenceOptions,
+    GroupOptions,
+    Optimizer,
+    TableOptions,
+    TrainConfig,
+)
 from zoo.errors import InputError
 from zoo.settings import setting
 
@@ -13,7 +21,7 @@ MAX_ARITY = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOptions:
+class FileOptions(TableOptions):
     """How to read a file of texts or trees."""
 
     format: Literal["auto", "table", "lines", "trees"] = setting(
@@ -25,13 +33,6 @@ class FileOptions:
         DATA,
         metavar="COLUMN",
     )
-    sheet: str | None = setting(
-        None, "the sheet of a workbook, by name or number", DATA, metavar="NAME"
-    )
-    encoding: str | None = setting(
-        None, "the text encoding, such as gbk (default: found for you)", DATA, metavar="NAME"
-    )
-    strict: bool = setting(False, "stop at a row that cannot be used", DATA, role="free")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +53,9 @@ class EvaluateOptions(FileOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifierConfig(EvaluateOptions, TrainConfig):
+class ClassifierConfig(GroupOptions, EvaluateOptions, TrainConfig):
     """What both classifiers share."""
 
-    group_column: str | None = setting(
-        None, "rows that share a value here stay in one part", DATA, metavar="COLUMN"
-    )
     phrases: bool = setting(
         True, "learn from the labelled phrases inside trees too, not from the roots alone", DATA
     )
@@ -75,7 +73,7 @@ class ClassifierConfig(EvaluateOptions, TrainConfig):
         0.25, "in training, a token seen n times is unknown with odds of X to n", MODEL, least=0
     )
 
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adamw"
+    optimizer: Optimizer = "adamw"
     weight_decay: float = 0.05
 
 

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import abc
-import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zoo import classification, settings
-from zoo.console import counted, listed, notice, warn
+from zoo.classifier import Classifier
+from zoo.console import notice
 from zoo.datasets.columns import quoted
 from zoo.datasets.corpus_files import content_hash
 from zoo.datasets.document_parts import part_files
 from zoo.datasets.documents import Document, DocumentFile, ReadOptions, document_of, open_documents
 from zoo.datasets.labelled_documents import LabelledDocuments, read_labelled
-from zoo.datasets.output import check_not_an_input, open_results, unique_names
+from zoo.datasets.output import check_not_an_input, unique_names
 from zoo.datasets.splits import TEST, TRAIN
 from zoo.datasets.vocabulary import Vocabulary
 from zoo.device import to_device, to_host
@@ -30,28 +30,21 @@ from zoo.models.language import classifier_data as run_data
 from zoo.models.language.classifier_config import EvaluateOptions, PredictOptions
 from zoo.models.language.classifier_inputs import Encoder, TextEncoder, TreeEncoder
 from zoo.models.language.text_cnn import TextBatch
-from zoo.predictor import Predictor
-from zoo.progress import Progress
+from zoo.predictions import open_in_turn, open_predictions
 from zoo.scores import Scores
 from zoo.tools.examples import Example, some_ids
 from zoo.tools.rows import LabelledRows, Rows
 from zoo.trees import NO_WORD, Tree, pack_trees
 
 _ROWS_IN_A_CHUNK, _CHARACTERS_IN_A_CHUNK = 2048, 2**20
-_PLACES_NAMED = 5
 
 
-class ClassifierPredictor(Predictor):
+class ClassifierPredictor(Classifier):
     """What ``zoo.load`` returns for ``text-cnn``, which takes texts, and for ``tree-lstm``, which
     takes trees in brackets. One string stands for a list of one.
     """
 
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """In the order of the link's outputs."""
-        return tuple(self.checkpoint.learned["classes"])
-
-    @cached_property
+    @functools.cached_property
     def _encoder(self) -> Encoder:
         return self._make_encoder(
             Vocabulary.from_array(self.checkpoint.learned_arrays["vocabulary"])
@@ -63,22 +56,9 @@ class ClassifierPredictor(Predictor):
     def build_link(self) -> Any:
         return self._encoder.build_link(len(self.classes))
 
-    def predict(self, texts: str | Iterable[str], *, strict: bool = False) -> list[str | None]:
-        """Each one's class. A bad one gives None and a warning, or with ``strict`` an error."""
-        classes, shares = self.classes, self.probabilities(texts, strict=strict)
-        return [None if np.isnan(row[0]) else classes[row.argmax()] for row in shares]
-
-    def probabilities(self, texts: str | Iterable[str], *, strict: bool = False) -> np.ndarray:
-        """An array (texts, classes). A bad one gives a row of NaN, as in ``predict``."""
-        rows, problems, blank = [], [], [np.nan] * len(self.classes)
-        for index, (_, problem, values) in enumerate(self._score(self._documents(texts), True)):
-            if problem and strict:
-                raise InputError(f"Cannot classify item {index}: {problem}.")
-            problems += [f"item {index}: {problem}"] * bool(problem)
-            rows.append(blank if problem else values[2:])
-        if problems:
-            warn(f"No prediction for {counted(len(problems), 'item')}; see {problems[0]}.")
-        return np.array(rows, float).reshape(-1, len(blank))
+    def _shares(self, inputs: Any) -> Iterator[tuple[str, Sequence[Any]]]:
+        for index, (_, problem, values) in enumerate(self._score(self._documents(inputs), True)):
+            yield problem and f"item {index}: {problem}", values[2:]
 
     def batch(self, texts: str | Iterable[str]) -> Any:
         """The input that ``link`` takes for these, on its device."""
@@ -106,18 +86,7 @@ class ClassifierPredictor(Predictor):
         paths = user_paths(inputs)
         target = optional_path(out)
         check_not_an_input(target, paths)
-        with contextlib.ExitStack() as stack:
-            # All columns are needed first. A pipe can be opened only once, and files may be many.
-            held = {
-                path: stack.enter_context(self._open(path, chosen))
-                for at, path in enumerate(paths)
-                if at == 0 or not path.is_file()
-            }
-            names = (
-                name for file in self._open_each(paths, dict(held), chosen) for name in file.columns
-            )
-            columns = list(dict.fromkeys(names))
-            files = stack.enter_context(contextlib.closing(self._open_each(paths, held, chosen)))
+        with open_in_turn(paths, functools.partial(self._open, chosen)) as (columns, files):
             self._write(files, columns, len(paths) > 1, target, chosen)
 
     def labelled_rows(self, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
@@ -134,14 +103,14 @@ class ClassifierPredictor(Predictor):
 
     def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
         chosen, usable, failed = settings.build(PredictOptions, options), [], []
-        for file in self._open_each(inputs, {}, chosen):
-            for row in file:
+        with open_in_turn(inputs, functools.partial(self._open, chosen)) as (_, files):
+            for path, row in ((file.path, row) for file in files for row in file):
                 if (problem := self._encoder.problem(row)) and chosen.strict:
-                    raise InputError(f"{file.path}, line {row.line}: {problem}.")
+                    raise InputError(f"{path}, line {row.line}: {problem}.")
                 if problem:
-                    failed.append((str(file.path), row.line, row.text, problem))
+                    failed.append((str(path), row.line, row.text, problem))
                 else:
-                    usable.append((file.path, row))
+                    usable.append((path, row))
         examples = [self._encoder.example(row) for _, row in usable]
         return Rows(**self._rows(usable, examples), failed=failed)
 
@@ -171,33 +140,17 @@ class ClassifierPredictor(Predictor):
         chosen: PredictOptions,
     ) -> None:
         results = classification.result_columns(self.classes, chosen.probabilities)
-        added = unique_names(columns, [*["file"] * several, *results, "error"])
-        count, failures, places = 0, 0, list[str]()
-        with (
-            open_results(out, columns + added) as table,
-            Progress("classified", "rows") as progress,
-        ):
+        columns_out = columns + unique_names(columns, [*["file"] * several, *results])
+        with open_predictions(out, columns_out, "classified", "row", strict=chosen.strict) as table:
             for file in files:
                 if len(file.columns) > 1 and file.text_columns != ["tree"]:
                     notice(f"{file.path}: reading {quoted(file.text_columns)}")
                 if not file.named and file.path.suffix.lower() == ".csv":
                     notice(f"{file.path}: found no header. If it has one, give --text-column.")
                 for document, problem, values in self._score(file, chosen.probabilities):
-                    if problem and chosen.strict:
-                        raise InputError(f"{file.path}, line {document.line}: {problem}.")
-                    if problem and (failures := failures + 1) <= _PLACES_NAMED:
-                        places.append(f"{file.path.name}:{document.line}")
                     cells = dict(zip(file.columns, document.cells, strict=True))
-                    source = [str(file.path)] * several
-                    table.write([*map(cells.get, columns), *source, *values, problem or None])
-                    progress.update(count := count + 1)
-        where = f" into {out}" if out else ""
-        notice(f"Classified {count - failures:,} of {counted(count, 'row')}{where}")
-        if failures:
-            starting = f"starting with {listed(places)}"
-            warn(
-                f"No class for {counted(failures, 'row')}, {starting}. See the {added[-1]} column."
-            )
+                    row = [*map(cells.get, columns), *[str(file.path)] * several, *values]
+                    table.add(row, problem, file.path, document.line)
 
     def _score(
         self, documents: Iterable[Document], every_class: bool
@@ -238,18 +191,8 @@ class ClassifierPredictor(Predictor):
             usual_label_column=self.checkpoint.learned["label_column"],
         )
 
-    def _open(self, path: Path, chosen: PredictOptions) -> Any:
+    def _open(self, chosen: PredictOptions, path: Path) -> Any:
         return open_documents(path, self._options(chosen), labelled=False)
-
-    def _open_each(
-        self, paths: Sequence[Path], held: dict[Path, Any], chosen: PredictOptions
-    ) -> Any:
-        for path in paths:
-            if path in held:
-                yield held.pop(path)
-            else:
-                with self._open(path, chosen) as file:
-                    yield file
 
     def _read(self, path: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledDocuments:
         if Path(path).expanduser().is_dir():

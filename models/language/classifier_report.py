@@ -40,7 +40,7 @@ def findings(
         baseline_name="the commonest class",
         facts={"Data": train.file.path.name, "Rows": sizes, **facts},
         galleries={f"Predictions on the {name} part": [confusion]},
-        passages={f"The worst mistakes of the {name} part": _mistakes(part, logits)},
+        passages={f"The worst mistakes in the {name} part": _mistakes(part, logits)},
     )
 
 

@@ -45,8 +45,6 @@ class ClassifierTask(Task):
 
     def __init__(self, config: ClassifierConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample: made-up film reviews.")
         self.parts = read_parts(
             part_files(data.data_path(config), config.valid_data, config.test_data),
             data.read_options(config, needs_trees=self.needs_trees),

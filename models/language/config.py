@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, TrainConfig
+from zoo.config import DATA, MODEL, Optimizer, Schedule, TrainConfig
 from zoo.settings import setting
 
 DEFAULT_SPLIT = (0.9, 0.05, 0.05)
@@ -183,9 +183,9 @@ class LanguageModelConfig(TextOptions, TrainConfig):
     )
 
     split_sizes: tuple[float, ...] = DEFAULT_SPLIT
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: float = 1e-2
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = "linear"
+    schedule: Schedule = "linear"
     warmup: float = 0.02
     clip_norm: float = 1.0
     weight_decay: float = 0.1

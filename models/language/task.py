@@ -53,8 +53,6 @@ class LanguageTask(Task):
 
     def __init__(self, config: LanguageModelConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample of English.")
         self.corpus = read_corpus(config, setup)
         ids = self.corpus.train.ids
         notice(f"Text: {self._sizes()}; a vocabulary of {len(self.corpus.vocabulary):,}")

@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from zoo.config import DATA, MODEL, PictureOptions, TrainConfig
+from zoo.config import DATA, MODEL, GroupOptions, Optimizer, PictureOptions, Schedule, TrainConfig
 from zoo.errors import InputError
-from zoo.settings import setting
+from zoo.settings import setting, structure
 
 MAX_REGIONS, MAX_STRETCH = 64, 8
 _PICTURES, _SYNTHETIC, _READING = "pictures", "synthetic text", "reading"
 _REGIONS = "regions"
-
-
-def _shape(default: Any, text: str, group: str, **about: Any) -> Any:
-    return setting(default, text, group, role="structure", **about)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,19 +104,16 @@ class SynthOptions(TextOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReaderConfig(TextOptions, LabelOptions, TrainConfig):
+class ReaderConfig(GroupOptions, TextOptions, LabelOptions, TrainConfig):
     """What both readers share. The task fills in what is left to the data."""
 
-    group_column: str | None = setting(
-        None, "a list's rows that share a value here stay in one part", DATA, metavar="COLUMN"
-    )
     charset: str | None = setting(
         None,
         "all that it can read (default: those in the labels, and in --init)",
         DATA,
         metavar="CHARACTERS",
     )
-    lowercase: bool = _shape(False, "learn and score the labels in lower case", DATA)
+    lowercase: bool = structure(False, "learn and score the labels in lower case", DATA)
     synthetic: float | None = setting(
         None,
         "share of each batch that is drawn (default: half, given --words or --pattern)",
@@ -130,21 +123,21 @@ class ReaderConfig(TextOptions, LabelOptions, TrainConfig):
         metavar="SHARE",
     )
     image_size: tuple[int, ...] = ()
-    color: Literal["rgb", "grey"] = _shape("grey", "what the network sees", _PICTURES)
+    color: Literal["rgb", "grey"] = structure("grey", "what the network sees", _PICTURES)
     augment: float = setting(
         0.7, "how much training varies real pictures; 0 is off", _PICTURES, least=0, most=1
     )
     crop_size: tuple[int, ...] = ()
-    widths: tuple[int, ...] = _shape(
+    widths: tuple[int, ...] = structure(
         (32, 64, 96, 160), "the channels of four stages", MODEL, least=1, most=2048
     )
-    hidden_size: int = _shape(128, "of each direction of the LSTM", MODEL, least=1, most=2048)
-    layers: int = _shape(1, "LSTM layers", MODEL, least=1, most=8)
+    hidden_size: int = structure(128, "of each direction of the LSTM", MODEL, least=1, most=2048)
+    layers: int = structure(1, "LSTM layers", MODEL, least=1, most=8)
 
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: float = 2e-3
     weight_decay: float = 0.03
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = "linear"
+    schedule: Schedule = "linear"
     clip_norm: float = 20.0
 
     @classmethod
@@ -174,11 +167,11 @@ class ReaderConfig(TextOptions, LabelOptions, TrainConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class STNCTCConfig(ReaderConfig):
-    image_size: tuple[int, ...] = _shape(
+    image_size: tuple[int, ...] = structure(
         (48,), "the height that pictures are decoded at", _PICTURES,
         least=16, most=256, metavar="PIXELS",
     )  # fmt: skip
-    crop_size: tuple[int, ...] = _shape(
+    crop_size: tuple[int, ...] = structure(
         (32,),
         "the height of the straightened text",
         _PICTURES,
@@ -186,14 +179,14 @@ class STNCTCConfig(ReaderConfig):
         most=128,
         metavar="PIXELS",
     )
-    stretch: float = _shape(
+    stretch: float = structure(
         1.0,
         "widen pictures, for narrow letters or wide margins",
         _PICTURES,
         least=0.25,
         most=MAX_STRETCH,
     )
-    transformer: bool = _shape(True, "straighten the text before reading it", MODEL)
+    transformer: bool = structure(True, "straighten the text before reading it", MODEL)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -206,16 +199,16 @@ class STNCTCConfig(ReaderConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class SEEConfig(ReaderConfig):
-    image_size: tuple[int, ...] = _shape(
+    image_size: tuple[int, ...] = structure(
         (), "a side, or height and width (default: the pictures' own, up to 256 for a view)",
         _PICTURES, least=16, most=4096, metavar="PIXELS",
     )  # fmt: skip
-    shrink: int | None = _shape(
+    shrink: int | None = structure(
         None, "the localiser's copy is this many times smaller (default: 2, or more above 256)",
         _PICTURES, least=1, most=32,
     )  # fmt: skip
-    views: int = _shape(1, "views of one scene, side by side", _PICTURES, least=1, most=16)
-    crop_size: tuple[int, ...] = _shape(
+    views: int = structure(1, "views of one scene, side by side", _PICTURES, least=1, most=16)
+    crop_size: tuple[int, ...] = structure(
         (), "a region's height and width when it is read (default: by the longest word)",
         _REGIONS, least=16, most=4096, metavar="PIXELS",
     )  # fmt: skip
@@ -223,10 +216,10 @@ class SEEConfig(ReaderConfig):
         None, "the most in a picture (default: as in the labels)", _REGIONS,
         least=1, most=MAX_REGIONS,
     )  # fmt: skip
-    zoom: float = _shape(
+    zoom: float = structure(
         0.5, "a region's first width, as a share of the picture's", _REGIONS, least=0.02, most=1
     )
-    rotation_ratio: float = _shape(
+    rotation_ratio: float = structure(
         0.5, "share of steps in which regions may turn; 0 is never", _REGIONS, least=0, most=1
     )
     area_factor: float = setting(1.0, "penalty on a region's area", _REGIONS, least=0)
@@ -239,7 +232,7 @@ class SEEConfig(ReaderConfig):
     curriculum_delta: float = setting(
         0.1, "a level ends once five validation losses are this close", _REGIONS, least=0
     )
-    shared_trunk: bool = _shape(False, "find and read with the same first convolutions", MODEL)
+    shared_trunk: bool = structure(False, "find and read with the same first convolutions", MODEL)
     widths: tuple[int, ...] = (16, 32, 64, 64)
     hidden_size: int = 48
     lr: float = 3e-3

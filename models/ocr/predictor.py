@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from zoo import settings
-from zoo.console import counted, listed, notice, warn
+from zoo.console import counted, warn
 from zoo.datasets.alphabet import Alphabet, tidy
 from zoo.datasets.given_pictures import as_items
 from zoo.datasets.image_items import Item
 from zoo.datasets.image_lists import ListOptions
 from zoo.datasets.images import Decoded, by_reason
-from zoo.datasets.output import check_not_an_input, open_results
+from zoo.datasets.output import check_not_an_input
 from zoo.datasets.text_pictures import (
     SQUAT_BASE,
     SQUAT_SLOPE,
@@ -34,8 +34,8 @@ from zoo.models.ocr.metrics import score_texts
 from zoo.models.ocr.network import build_network, canvas_of
 from zoo.models.ocr.overlays import OverlayFolder
 from zoo.models.ocr.reading import Reading, read
+from zoo.predictions import open_predictions
 from zoo.predictor import Predictor
-from zoo.progress import Progress
 from zoo.scores import Scores
 from zoo.tools.examples import Example, noise
 
@@ -76,7 +76,7 @@ class ReaderPredictor(Predictor):
         if problems := [
             (i.name, r[0].problem) for i, r in zip(items, results, strict=True) if not r[1]
         ]:
-            warn(f"No text for {counted(len(problems), 'picture')}.{by_reason(problems)}")
+            warn(f"No prediction for {counted(len(problems), 'picture')}.{by_reason(problems)}")
         return [reading for _, reading in results]
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
@@ -126,32 +126,23 @@ class ReaderPredictor(Predictor):
         overlays = (
             OverlayFolder(chosen.draw, paths, items, canvas.bit_depth) if chosen.draw else None
         )
-        columns, failures = self._columns(items), []
-        with (
-            open_results(target, columns) as table,
-            Progress("read", "pictures", len(items)) as bar,
-        ):
-            results = zip(items, self._results(items, canvas, decoder, chosen.strict), strict=True)
-            for done, (item, (decoded, reading)) in enumerate(results, 1):
-                values = _values(item, reading) | {"error": decoded.problem or None}
-                table.write([values.get(column) for column in columns])
-                failures += [item.name] * (reading is None)
+        columns, results = self._columns(items), self._results(items, canvas, decoder, False)
+        with open_predictions(
+            target, columns, "read", "picture", strict=chosen.strict, total=len(items)
+        ) as table:
+            for item, (decoded, reading) in zip(items, results, strict=True):
+                table.add([*map(_values(item, reading).get, columns)], decoded.problem, item.name)
                 if overlays and reading:
                     overlays.add(item, reading.regions)
-                bar.update(done)
         if overlays:
             overlays.finish()
-        where = f" into {target}" if target else ""
-        notice(f"Read {len(items) - len(failures):,} of {counted(len(items), 'picture')}{where}")
-        if failures:
-            warn(f"No text for {listed(failures, 5)}. See the error column.")
 
     def _columns(self, items: Sequence[Item]) -> list[str]:
         place = ["file", *["index"] * any(item.row is not None for item in items)]
         place += _BOX_COLUMNS if any(item.box for item in items) else []
         regions = range(1, getattr(self.config, "regions", 0) + 1)
         own = [f"{name}_{at}" for at in regions for name in ("text", "confidence", "corners")]
-        return [*place, "text", "confidence", *own, "error"]
+        return [*place, "text", "confidence", *own]
 
     def example(self, batch_size: int, length: int) -> Example:
         canvas = canvas_of(self.config)
@@ -196,19 +187,10 @@ class ReaderPredictor(Predictor):
     def _own_test_part(self) -> list[Item]:
         from zoo.models.ocr.data import list_source
 
-        saved, config = self.checkpoint, self.config
-        if not len(places := saved.learned_arrays["test_places"]):
-            raise self._no_test_part()
-        setting = "test_data" if config.test_data else "data"
-        try:
-            items = list_source(config, setting)
-            chosen = [items[place] for place in places]
-            pictures = TextPictures(chosen, canvas_of(config), self.threads)
-            if pictures.content_hash(range(len(pictures.items))) == saved.learned["test_sha256"]:
-                return chosen
-        except (InputError, IndexError):
-            pass
-        raise self._lost_test_part(getattr(config, setting) or "a list of words or fonts")
+        canvas = canvas_of(self.config)
+        return self._own_test_pictures(
+            list_source, lambda items: TextPictures(items, canvas, self.threads)
+        )[0]
 
 
 class LinePredictor(ReaderPredictor):

@@ -41,8 +41,6 @@ class ReaderTask(Task, abc.ABC):
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.uses_sample:
-            notice("No --data, so this trains on the sample: numbers, drawn as it goes.")
         self.data = Data(config)
         self.config = config = self.data.config
         earlier = setup.earlier
@@ -50,8 +48,6 @@ class ReaderTask(Task, abc.ABC):
         self.alphabet = self._alphabet(earlier.learned["charset"] if earlier else "")
         self.link = build_network(config, len(self.alphabet))
         self._set_lengths()
-        for label, fact in self._facts().items():
-            notice(f"{label}: {fact}")
 
     def validated_rows(self) -> np.ndarray:
         rows = self.data.rows(VALID)
@@ -79,7 +75,7 @@ class ReaderTask(Task, abc.ABC):
         own = [data.pictures.items[row] for row in shown]
         return Findings(
             scores=score_texts(texts, [item.label or "" for item in items], self.by_region),
-            facts=self._facts(),
+            facts=self.facts(),
             galleries={"The regions as training went on": previews(moment.folder)}
             | report.examples(own, pictures, readings, self.by_region),
         )
@@ -132,7 +128,7 @@ class ReaderTask(Task, abc.ABC):
                 )
         super().fine_tune(dataclasses.replace(start, weights=weights))
         if new := sorted(set(names) - set(old_names)):
-            notice(f"New characters, whose outputs are newly initialised: {quoted(new, 30)}")
+            notice(f"New characters, whose outputs start afresh: {quoted(new, 30)}")
 
     def _alphabet(self, inherited: str) -> Alphabet:
         data, ignored = self.data, {" "} if self.by_region else set()
@@ -181,7 +177,7 @@ class ReaderTask(Task, abc.ABC):
         rows = next(filter(len, map(self.data.rows, (VALID, TRAIN))), np.empty(0, int))
         return rows[:: max(len(rows) // report.PREVIEWED, 1)][: report.PREVIEWED]
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         canvas, characters = self.data.pictures.canvas, self.alphabet.characters
         facts = {
             "Pictures": self.data.sizes(),

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, TrainConfig
+from zoo.config import DATA, MODEL, Optimizer, Schedule, TrainConfig
 from zoo.errors import InputError
-from zoo.settings import setting
+from zoo.settings import setting, structure
 
 _SOUND = "sound"
 _SEPARATING = "separating"
@@ -43,17 +44,21 @@ class SeparationOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(SeparationOptions):
+class StemOptions(SeparationOptions):
     stems: tuple[str, ...] = setting(
         (), "write only these, and the rest as one (default: all)", "results", metavar="NAME"
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(StemOptions):
     format: Literal["wav", "flac", "mp3"] = setting("wav", "of the stems' files", "results")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(SeparationOptions):
-    per_track: str | None = setting(
-        None, "also write each track's scores to this CSV file", "results", metavar="PATH"
+    per_track: Path | None = setting(
+        None, "also write each track's scores to this CSV file", "results"
     )
 
 
@@ -69,10 +74,6 @@ class ImportOptions:
     hop: int | None = setting(None, "samples between frames (default: likewise)", _SOUND, least=1)
 
 
-def _shape(default: Any, text: str, group: str, **about: Any) -> Any:
-    return setting(default, text, group, role="structure", **about)
-
-
 @dataclass(frozen=True, kw_only=True)
 class UMXConfig(TrainConfig):
     """The task fills in the sound's settings that are left as None."""
@@ -81,11 +82,11 @@ class UMXConfig(TrainConfig):
 
     strict: bool = setting(False, "stop at stems that would need mending", DATA, role="free")
 
-    sample_rate: int | None = _shape(
+    sample_rate: int | None = structure(
         None, "(default: the data's, up to 48,000)", _SOUND, least=1000, most=192_000, metavar="HZ"
     )
-    channels: int | None = _shape(None, "1 or 2 (default: the data's)", _SOUND, least=1, most=2)
-    window_size: int | None = _shape(
+    channels: int | None = structure(None, "1 or 2 (default: the data's)", _SOUND, least=1, most=2)
+    window_size: int | None = structure(
         None,
         "samples in a frame (default: the power of two nearest to 80 ms)",
         _SOUND,
@@ -93,14 +94,14 @@ class UMXConfig(TrainConfig):
         most=32_768,
         aliases=("--nfft",),
     )
-    hop: int | None = _shape(
+    hop: int | None = structure(
         None,
         "samples between frames (default: a quarter of one)",
         _SOUND,
         least=1,
         aliases=("--nhop",),
     )
-    bandwidth: float = _shape(
+    bandwidth: float = structure(
         8000.0, "the network hears up to here, and masks all", _SOUND, above=0, metavar="HZ"
     )
     seconds: float = setting(2.0, "the length of a training example", _SOUND, above=0, most=60)
@@ -112,10 +113,10 @@ class UMXConfig(TrainConfig):
     )
 
     preset: Literal["paper"] | None = setting(None, "the paper's sizes and loss; flags win", MODEL)
-    hidden_size: int = _shape(128, "width of each stem's network", MODEL, least=2, most=4096)
-    layers: int = _shape(2, "LSTM layers", MODEL, least=1, most=16)
-    unidirectional: bool = _shape(False, "the LSTM reads only forward in time", MODEL)
-    features: Literal["log", "linear"] = _shape(
+    hidden_size: int = structure(128, "width of each stem's network", MODEL, least=2, most=4096)
+    layers: int = structure(2, "LSTM layers", MODEL, least=1, most=16)
+    unidirectional: bool = structure(False, "the LSTM reads only forward in time", MODEL)
+    features: Literal["log", "linear"] = structure(
         "log", "how the network sees magnitudes; log ignores the level", MODEL
     )
     dropout: float = setting(0.0, "between LSTM layers", MODEL, least=0, below=1)
@@ -129,10 +130,10 @@ class UMXConfig(TrainConfig):
     )
 
     batch_size: int = 8
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: float = 6e-3
     weight_decay: float = 0.05
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = "linear"
+    schedule: Schedule = "linear"
     clip_norm: float = 5.0
 
     @classmethod

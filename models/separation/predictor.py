@@ -22,7 +22,7 @@ from zoo.datasets.stems import Track
 from zoo.errors import InputError
 from zoo.files import user_paths
 from zoo.models.separation import metrics, scoring
-from zoo.models.separation.config import EvaluateOptions, PredictOptions
+from zoo.models.separation.config import EvaluateOptions, PredictOptions, StemOptions
 from zoo.models.separation.network import build_network
 from zoo.models.separation.separator import Separator
 from zoo.predictor import Predictor
@@ -60,7 +60,7 @@ class SeparationPredictor(Predictor):
             rate: Their sample rate, in Hz.
             **options: ``stems``, ``wiener`` and ``chunk_seconds``, as for ``zoo predict``.
         """
-        chosen, given = settings.build(PredictOptions, options), np.asarray(samples)
+        chosen, given = settings.build(StemOptions, options), np.asarray(samples)
         groups, mixture = self._groups(chosen), _as_frames(given, rate)
         with self.inference():
             blocks = self._separator(chosen).stream([mixture], int(rate))
@@ -105,8 +105,6 @@ class SeparationPredictor(Predictor):
             )
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
-        if isinstance(options.get("per_track"), os.PathLike):
-            options["per_track"] = os.fspath(options["per_track"])
         chosen = settings.build(EvaluateOptions, options)
         tracks = self._own_test_part() if data is None else self._read(data_path(data, "sounds"))
         names = sorted({name for track in tracks for name in track.stems})
@@ -118,13 +116,13 @@ class SeparationPredictor(Predictor):
         scoring.mention_silence(scores)
         names = [pairing.name for pairing in pairings]
         if chosen.per_track:
-            scoring.write_scores(Path(os.path.expanduser(chosen.per_track)), scores, names)
+            scoring.write_scores(chosen.per_track, scores, names)
         return metrics.summary(scores, names)
 
     def _separator(self, options: Any) -> Separator:
         return Separator(self.link, self.config, options)
 
-    def _groups(self, options: PredictOptions) -> dict[str, list[int]]:
+    def _groups(self, options: StemOptions) -> dict[str, list[int]]:
         """Which of the network's stems each result is the sum of."""
         places = {name.lower(): at for at, name in enumerate(self.stems)}
         wanted = [each for name in options.stems for each in name.lower().split(",") if each]
@@ -135,8 +133,8 @@ class SeparationPredictor(Predictor):
             )
         groups = {self.stems[places[name]]: [places[name]] for name in wanted or places}
         if rest := [at for at, name in enumerate(self.stems) if name not in groups]:
-            is_one = len(rest) == 1 or stems.REST in groups
-            groups[self.stems[rest[0]] if is_one else stems.REST] = rest
+            is_named = len(rest) == 1 or stems.REST in groups
+            groups["+".join(self.stems[at] for at in rest) if is_named else stems.REST] = rest
         return groups
 
     def _separate_file(self, path: Path, out: Path, options: PredictOptions) -> None:

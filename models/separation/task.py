@@ -41,8 +41,6 @@ class SeparationTask(Task):
 
     def __init__(self, config: Any, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample: speech over made-up noise.")
         self.data = data.Data(config)
         train, names = self.data.part(TRAIN), self.data.stems
         self.config = config = data.settled(config, train)
@@ -68,8 +66,6 @@ class SeparationTask(Task):
         self.steps_per_epoch = max(steps, _FEWEST_STEPS_IN_AN_EPOCH)
         steps = _STEPS if config.data else _STEPS_ON_THE_SAMPLE
         self.default_epochs = max(round(steps / self.steps_per_epoch), 1)
-        for label, fact in self._facts().items():
-            notice(f"{label}: {fact}")
         if config.channels == 2 and any(track.channels > 2 for track in train):
             notice("Tracks with more than two channels are mixed down for training.")
 
@@ -99,7 +95,7 @@ class SeparationTask(Task):
             shown = scoring.score_tracks(self._separator, tracks, self._pairings)
         return Findings(
             scores=metrics.summary(scores, names),
-            facts=self._facts(),
+            facts=self.facts(),
             galleries=report.galleries(self._separator, tracks, shown, names),
         )
 
@@ -183,7 +179,7 @@ class SeparationTask(Task):
         temporal = losses.weighted_cosine(estimates * self._trim, truth * self._trim, sums)
         return Loss(spectral + _TIME_WEIGHT * temporal, len(truth))
 
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         config = self.config
         return {
             "Data": self.data.sizes(),

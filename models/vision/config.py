@@ -6,7 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from zoo.config import DATA, MODEL, AttributionOptions, PictureOptions, TrainConfig
+from zoo.config import (
+    DATA,
+    MODEL,
+    AttributionOptions,
+    GroupOptions,
+    Optimizer,
+    PictureOptions,
+    Schedule,
+    TrainConfig,
+)
 from zoo.errors import InputError
 from zoo.settings import setting
 
@@ -33,14 +42,12 @@ class EvaluateOptions(PictureOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageClassifierConfig(EvaluateOptions, TrainConfig):
+class ImageClassifierConfig(GroupOptions, EvaluateOptions, TrainConfig):
     """What both classifiers share. The task fills in the picture settings that are left as None."""
 
     PHOTO_SIZE: ClassVar[int] = 64
+    UNLISTED: ClassVar[tuple[str, ...]] = ()
 
-    group_column: str | None = setting(
-        None, "a list's rows that share a value here stay in one part", DATA, metavar="COLUMN"
-    )
     image_size: tuple[int, ...] = setting(
         (),
         "a side, or height and width (default: the pictures' own, if they are small)",
@@ -55,7 +62,6 @@ class ImageClassifierConfig(EvaluateOptions, TrainConfig):
         "what the network sees (default: grey if the pictures are)",
         _PICTURES,
         role="structure",
-        aliases=("--colour",),
     )
     fit: Literal["crop", "pad", "stretch"] = setting(
         "crop", "what to do with other proportions", _PICTURES, role="structure"
@@ -92,10 +98,10 @@ class ImageClassifierConfig(EvaluateOptions, TrainConfig):
     )
 
     batch_size: int = 64
-    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: float = 4e-3
     weight_decay: float = 0.1
-    schedule: Literal["cosine", "linear", "exponential", "constant"] = "linear"
+    schedule: Schedule = "linear"
     warmup: float = 0.1
 
     @classmethod
@@ -107,8 +113,6 @@ class ImageClassifierConfig(EvaluateOptions, TrainConfig):
             implied |= {"lr": 0.01 if is_gentle else 0.1, "weight_decay": 5e-4}
         elif is_gentle:
             implied |= {"lr": 3e-4}
-        if given.get("optimizer") in ("adam", "rmsprop"):  # Their decay is an L2 penalty.
-            implied |= {"weight_decay": 1e-4}
         if given.get("init"):
             implied |= {"batch_size": 32}
         if "widths" in given and len(given["widths"]) != len(implied.get("depths", cls.depths)):
@@ -184,6 +188,7 @@ class CompetitiveConfig(ImageClassifierConfig):
     """The optimizer's settings are the classifier's."""
 
     PHOTO_SIZE: ClassVar[int] = 32
+    UNLISTED: ClassVar[tuple[str, ...]] = ("sparsity", "depths")
 
     widths: tuple[int, ...] = setting(
         (16, 64),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from zoo import classification, settings
+from zoo.classifier import Classifier
 from zoo.config import BY_ROWS, PictureOptions
-from zoo.console import counted, listed, notice, warn
+from zoo.console import notice, warn
+from zoo.datasets.classes import find_class
 from zoo.datasets.given_pictures import as_items
 from zoo.datasets.image_items import Item
 from zoo.datasets.images import (
@@ -44,7 +47,7 @@ from zoo.models.vision.network import (
     run_network,
 )
 from zoo.models.vision.rows import rows_of
-from zoo.predictor import Predictor
+from zoo.predictions import open_predictions
 from zoo.progress import Progress
 from zoo.scores import Scores
 from zoo.tools.examples import Example, noise
@@ -52,39 +55,21 @@ from zoo.tools.explanations import check_folder
 from zoo.tools.rows import LabelledRows, Rows
 
 
-class _Classifier(Predictor):
+class _Classifier(Classifier):
     """A trained classifier of pictures.
 
     A picture is a path, a Pillow image, or an array shaped (H, W), (H, W, C) or (C, H, W), of 0 to
     255 or of 0 to 1. One picture stands for a list of one.
     """
 
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """In the order of the link's outputs."""
-        return tuple(self.checkpoint.learned["classes"])
-
     def build_link(self) -> Any:
         return build_network(self.config, self.checkpoint.learned["layout"], len(self.classes))
 
-    def predict(self, pictures: Any, *, strict: bool = False) -> list[str | None]:
-        """Each one's class. A bad one gives None and a warning, or with ``strict`` an error."""
-        classes, shares = self.classes, self.probabilities(pictures, strict=strict)
-        return [None if np.isnan(row[0]) else classes[row.argmax()] for row in shares]
+    def _shares(self, inputs: Any) -> Iterator[tuple[str, Sequence[Any]]]:
+        for problem, values in self._classified(self._decoded(inputs), every_class=True):
+            yield problem, values[2:]
 
-    def probabilities(self, pictures: Any, *, strict: bool = False) -> np.ndarray:
-        """An array (pictures, classes). A bad one gives a row of NaN, as in ``predict``."""
-        rows, problems, blank = [], [], [np.nan] * len(self.classes)
-        for problem, values in self._classified(self._decoded(pictures), every_class=True):
-            if problem and strict:
-                raise InputError(f"Cannot classify {problem}.")
-            problems += [problem] * bool(problem)
-            rows.append(np.array(blank if problem else values[2:]))
-        if problems:
-            warn(f"No prediction for {counted(len(problems), 'picture')}; see {problems[0]}.")
-        return np.array(rows, float).reshape(-1, len(blank))
-
-    def features(self, pictures: Any, *, image_size: int | None = None) -> np.ndarray:
+    def embeddings(self, pictures: Any, *, image_size: int | None = None) -> np.ndarray:
         """What the last layer sees: (pictures, width). ``image_size`` replaces its own side."""
         frame = frame_of(self.config)
         if image_size:
@@ -128,25 +113,13 @@ class _Classifier(Predictor):
         frame, items = self._asked(paths, chosen)
         has_index = any(item.row is not None for item in items)
         added = classification.result_columns(self.classes, chosen.probabilities)
-        columns = unique_names((), ["file", *["index"] * has_index, *added, "error"])
+        columns = unique_names((), ["file", *["index"] * has_index, *added])
         results = self._classified(decoded(items, frame, self.threads), chosen.probabilities)
-        failures = []
-        with (
-            open_results(target, columns) as table,
-            Progress("classified", "pictures", len(items)) as progress,
-        ):
-            for done, (item, (problem, values)) in enumerate(zip(items, results, strict=True), 1):
-                if problem and chosen.strict:
-                    raise InputError(f"{item.name}: {problem}.")
-                failures += [item.name] * bool(problem)
-                table.write([item.file, *[item.row] * has_index, *values, problem or None])
-                progress.update(done)
-        where = f" into {target}" if target else ""
-        notice(
-            f"Classified {len(items) - len(failures):,} of {counted(len(items), 'picture')}{where}"
-        )
-        if failures:
-            warn(f"No class for {listed(failures, 5)}. See the error column.")
+        with open_predictions(
+            target, columns, "classified", "picture", strict=chosen.strict, total=len(items)
+        ) as table:
+            for item, (problem, values) in zip(items, results, strict=True):
+                table.add([item.file, *[item.row] * has_index, *values], problem, item.name)
 
     def explain(self, picture: Any, **options: Any) -> np.ndarray:
         """A score for each pixel that the network sees. It takes ``zoo explain``'s flags."""
@@ -169,12 +142,13 @@ class _Classifier(Predictor):
         names = unique_names(
             (), (Path(i.file).stem + ("" if i.row is None else f"-{i.row}") for i in items)
         )
+        pictures = decoded(items, frame, self.threads)
         columns = ["file", "label", "logit", "baseline", "heat_map", "error"]
         with (
             open_results(folder / "pictures.csv", columns) as table,
             Progress("explained", "pictures", len(items)) as progress,
         ):
-            for done, (item, own) in enumerate(zip(items, decoded(items, frame), strict=True)):
+            for done, (item, own) in enumerate(zip(items, pictures, strict=True)):
                 if own.pixels is None and chosen.strict:
                     raise InputError(f"{item.name}: {own.problem}.")
                 if own.pixels is None:
@@ -222,12 +196,7 @@ class _Classifier(Predictor):
     def _explained(self, pixels: np.ndarray, chosen: ExplainOptions) -> Any:
         if chosen.by in BY_ROWS:
             raise InputError(f"For {chosen.by}, which writes a folder, call explain_files.")
-        if chosen.label is not None and chosen.label not in self.classes:
-            hint = settings.suggestion(chosen.label, self.classes)
-            raise InputError(
-                f"There is no class {chosen.label!r:.60}.{hint} See {listed(self.classes)}."
-            )
-        label = None if chosen.label is None else self.classes.index(chosen.label)
+        label = None if chosen.label is None else find_class(self.classes, chosen.label)
         with self.inference():
             return pixel_scores(self.link, pixels, label, chosen.by, chosen.seed)
 
@@ -272,19 +241,9 @@ class _Classifier(Predictor):
         return self._labelled(Images(items, frame, threads=self.threads, strict=chosen.strict))
 
     def _own_test_part(self) -> LabelledImages:
-        saved, config = self.checkpoint, self.config
-        if not len(places := saved.learned_arrays["test_places"]):
-            raise self._no_test_part()
-        setting = "test_data" if config.test_data else "data"
-        try:
-            items = list_source(config, setting)
-            chosen = [items[place] for place in places]
-            images = Images(chosen, frame_of(config), threads=self.threads, strict=True)
-            if images.content_hash(range(len(images))) == saved.learned["test_sha256"]:
-                return self._labelled(images)
-        except (InputError, IndexError):
-            pass
-        raise self._lost_test_part(getattr(config, setting), "the run's split.csv lists it")
+        frame = frame_of(self.config)
+        reader = functools.partial(Images, frame=frame, threads=self.threads, strict=True)
+        return self._labelled(self._own_test_pictures(list_source, reader)[1])
 
     def _labelled(self, images: Images) -> LabelledImages:
         labels = label_indices(images.items, self.classes)

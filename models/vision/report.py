@@ -53,7 +53,7 @@ def findings(
         baseline_name="the commonest class",
         facts=facts(parts, config),
         galleries={
-            f"Classes in the {name} part": [
+            f"Predictions on the {name} part": [
                 confusion_picture(part.labels, logits.argmax(axis=1), classes)
             ],
             f"The worst mistakes in the {name} part": _mistakes(part, logits, classes),

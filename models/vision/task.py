@@ -45,8 +45,6 @@ class ImageTask(Task):
 
     def __init__(self, config: ImageClassifierConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        if config.data is None:
-            notice("No --data, so this trains on the bundled sample: handwritten digits.")
         items, self._places = list_sources(config, data.list_source)
         self.config = config = data.settled(config, items)
         threads = config.threads or usable_cores()
@@ -65,8 +63,6 @@ class ImageTask(Task):
         self.default_epochs = round(epochs * (_FINE_TUNING_SHARE if config.init else 1))
         self._batches = _Batches(train, len(self.parts.classes), config, setup.share)
         self._ahead = Ahead(self._batches.make, 1 if self._images.fit_in_memory else _MOST_AHEAD)
-        for label, fact in report.facts(self.parts, config).items():
-            notice(f"{label}: {fact}")
 
     def batch(self, step: int, share: Share) -> tuple[np.ndarray, np.ndarray] | None:
         x, targets = self._ahead(step)
@@ -102,6 +98,9 @@ class ImageTask(Task):
             "test_places": self._images.places[test.rows] - first,
             "test_sha256": self._images.content_hash(test.rows),
         }
+
+    def facts(self) -> dict[str, str]:
+        return report.facts(self.parts, self.config)
 
     def split_rows(self) -> Iterable[Mapping[str, Any]]:
         return self.parts.assignments()

@@ -7,7 +7,7 @@ import pytest
 from support import TINY_GGNN
 
 import zoo
-from zoo import catalog
+from zoo import catalog, settings
 
 
 @pytest.fixture
@@ -45,6 +45,19 @@ def test_help_and_list_import_nothing_heavy(words):
 def test_a_checkpoint_adds_its_model_s_flags_to_the_help(cli, trained):
     assert "--smiles-column" in cli("predict", trained, "--help").out
     assert "--censored" in cli("evaluate", trained, "--help").out
+
+
+def test_help_leaves_out_what_a_model_has_no_use_for(cli):
+    assert "--valid-data" not in cli("train", "singan", "--help").out
+    assert "--sparsity" not in cli("train", "ggnn", "--help").out
+    assert "--sparsity" in cli("train", "vgg", "--help").out
+
+
+@pytest.mark.parametrize("model", catalog.models())
+def test_adamw_s_decay_does_not_become_an_l2_penalty(model):
+    owner = catalog.resolve(catalog.find(model).config)
+    assert settings.build(owner, {"optimizer": "adam"}).weight_decay <= 1e-4
+    assert settings.build(owner, {"optimizer": "adam", "weight_decay": 0.3}).weight_decay == 0.3
 
 
 def test_chainer_s_spellings_work(settings_of):
@@ -91,6 +104,9 @@ def test_flags_win_over_a_config_file(encoding, settings_of, tmp_path):
         ("train ggnn --data missing.csv", "missing.csv"),
         ("train ggnn --config missing.toml", "Cannot read --config"),
         ("train ggnn --init missing", "There is no checkpoint"),
+        ("train ggnn --wl-cutoff 5", "needs --wl"),
+        ("train sngan --gp-weight 5", "needs --loss wgan-gp"),
+        ("sample words --count 1", "generates nothing"),
         ("evaluate", "CHECKPOINT"),
         ("predict nothing.safetensors a.csv", "There is no checkpoint"),
     ],

@@ -1,9 +1,12 @@
+import contextlib
 import csv
 import gzip
 import io
 import itertools
 import json
+import os
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from rdkit import Chem
 from support import ask_to_stop, read_csv, write_csv
 
 import zoo
-from zoo.models.graph import screening
+from zoo.models.graph import queries, screening
 
 ROWS = [["a", "CCO", "1.50"], ["b", "C(", "x"], ["c", "", ""], ["d", " [Na+].[Cl-]", "-2"]]
 
@@ -80,6 +83,20 @@ def test_several_files_of_several_kinds(cli, trained, tmp_path):
     assert float(first["logS_pred"]) == pytest.approx(float(second["logS_pred"]), abs=1e-4)
 
 
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs /dev/fd")
+def test_several_pipes_are_each_read_once(cli, trained):
+    with contextlib.ExitStack() as stack:
+        names = []
+        for smiles in "CCO", "CCN":
+            read, write = os.pipe()
+            stack.callback(os.close, read)
+            os.write(write, f"smiles\n{smiles}\n".encode())
+            os.close(write)
+            names.append(f"/dev/fd/{read}")
+        rows = csv.DictReader(io.StringIO(cli("predict", trained, *names).out))
+    assert [row["smiles"] for row in rows] == ["CCO", "CCN"]
+
+
 def test_rows_stay_lined_up_across_chunks_and_workers(cli, trained, sample_rows, tmp_path):
     known = [row["smiles"] for row in sample_rows]
     expected = dict(zip(known, zoo.load(trained).predict(known)[:, 0], strict=True))
@@ -99,7 +116,7 @@ def test_an_endless_stream_gives_results_at_once(trained):
     source = itertools.count()
     rows = zoo.load(trained, threads=1).predict_rows("CCO" for _ in source)
     assert next(rows)["error"] is None
-    assert next(source) < 8 * screening.CHUNK
+    assert next(source) < 8 * queries.CHUNK
 
 
 def test_python_marks_bad_molecules_with_nan(trained, capsys):
@@ -133,4 +150,4 @@ def test_a_library_is_scored_in_flat_memory_with_progress(trained, tmp_path, mon
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
-    assert "scored 512 molecules" in capsys.readouterr().err
+    assert "scored 512 rows" in capsys.readouterr().err

@@ -13,12 +13,27 @@ import zipfile
 
 import pytest
 
-from install.harness import ROOT, program, run
+from install.harness import ROOT, program, run, write_files
 from install.interpreters import find_python
 from upstream import release
+from zoo import catalog
 
 pytestmark = pytest.mark.full
 PIP = ("-m", "pip", "--disable-pip-version-check")
+NO_NETWORK = """
+import sys
+def refuse(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        raise OSError("no network")
+sys.addaudithook(refuse)
+"""
+EVERY_MODEL = """
+import zoo
+from zoo import catalog
+for name in catalog.models():
+    quick = {"count": 16} if name in ("dcgan", "sngan", "sagan") else {}
+    assert zoo.train(name, steps=8, **quick).status == "finished"
+"""
 
 
 def copy_project(target):
@@ -61,6 +76,17 @@ class Environment:
         assert len(scores) == 2
         assert all(map(math.isfinite, scores))
 
+    def assert_everything_works_offline(self, folder):
+        write_files(folder, {"offline/sitecustomize.py": NO_NETWORK})
+        how = {"cwd": folder, "PYTHONPATH": folder / "offline"}
+        run(self.python, "-c", "import socket; socket.getaddrinfo(None, 80)", status=1, **how)
+        run(self.python, "-c", EVERY_MODEL, **how)
+        assert len(list(folder.glob("runs/*/report.html"))) == len(catalog.models())
+        shown = run(self.python, ROOT / "examples" / "tour.py", "tour", **how).stdout
+        assert "reads 'Platform'" in shown
+        for name in "clothes/sheet.png", "stems/noisy/speech.wav":
+            assert (folder / "tour" / name).exists()
+
 
 @pytest.fixture(scope="module")
 def environment(request, tmp_path_factory):
@@ -89,10 +115,7 @@ def from_git_url(environment, folder):
     environment.remove_project()
     environment.pip("install", f"git+{source.as_uri()}")
     environment.assert_works(folder / "work", zoo_inside=environment.folder)
-    shown = run(environment.python, ROOT / "examples" / "tour.py", "tour", cwd=folder).stdout
-    assert "reads 'Platform'" in shown
-    for name in "clothes/sheet.png", "stems/noisy/speech.wav":
-        assert (folder / "tour" / name).exists()
+    environment.assert_everything_works_offline(folder)
 
 
 def from_sdist_and_wheel(environment, folder):
@@ -104,6 +127,7 @@ def from_sdist_and_wheel(environment, folder):
     environment.remove_project()
     environment.pip("install", "--no-index", wheel)
     environment.assert_works(folder / "work", zoo_inside=environment.folder)
+    environment.assert_everything_works_offline(folder)
 
 
 def with_uv(environment, folder):
@@ -180,11 +204,11 @@ def assert_holds_the_project(wheel, source):
 
 
 # Each environment's first route must be from_requirements: the rest replace what it checks.
-# Python 3.11 keeps the old pip that it comes with, and 3.12 moves to the newest.
+# Python 3.11 keeps the old pip that it comes with, and 3.13 moves to the newest.
 ROUTES = {
     "3.11": [from_requirements, from_git_url, after_another_chainer],
-    "3.12": [from_requirements, from_sdist_and_wheel, from_a_clone_without_symlinks],
-    "3.13": [from_requirements, with_uv, offline],
+    "3.12": [from_requirements, with_uv, from_a_clone_without_symlinks],
+    "3.13": [from_requirements, from_sdist_and_wheel, offline],
 }
 
 

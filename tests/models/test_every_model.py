@@ -149,6 +149,12 @@ def test_resume_is_exact(name, run, tmp_path, monkeypatch, surviving_sigterm):
     assert_same_run(run, tmp_path)
 
 
+@pytest.mark.full
+def test_the_number_of_threads_changes_nothing(name, tmp_path):
+    runs = [zoo.train(name, out=tmp_path / str(n), threads=n, **short(name)) for n in (1, 3)]
+    np.testing.assert_equal(*(checkpoint.read(run).weights for run in runs))
+
+
 def test_the_run_folder_is_complete(name, run):
     names = {
         "best.safetensors",

@@ -217,7 +217,7 @@ def test_labels_stay_as_written_and_the_charset_can_grow(cli, tmp_path, capsys):
     assert zoo.load("a").charset == " 017Aaא字汉"
     second = labelled(tmp_path / "second", ["Bb", "70"])
     zoo.train("stn-ctc", data=second, init="a", out=tmp_path / "b", **flags | {"lr": 1e-12})
-    assert "newly initialised: 'B', 'b'" in capsys.readouterr().err
+    assert "start afresh: 'B', 'b'" in capsys.readouterr().err
     old, new = zoo.load("a"), zoo.load("b")
     for each in old.charset:
         rows = (own.link.recogniser.out.W.array[own.charset.index(each) + 1] for own in (old, new))

@@ -132,6 +132,14 @@ def test_lossy_files_and_chosen_stems(stereo, cli):
     assert "MP3 cannot hold" in cli("predict", stereo, "b.wav", "--format", "mp3", status=2).err
 
 
+def test_a_stem_named_rest_does_not_lend_the_others_a_wrong_name(stereo):
+    model = zoo.load(stereo)
+    first, second, _ = model.stems
+    model.checkpoint.learned["stems"] = [first, second, "rest"]
+    stems = model.predict(noise(900, 2), 22_050, stems="rest")
+    assert list(stems) == ["rest", f"{first}+{second}"]
+
+
 def test_inputs_of_one_name_keep_apart_and_a_bad_one_stops_no_other(stereo, cli):
     for number, name in enumerate(["in/x/a.wav", "in/y/a.wav", "in/y/a.flac", "a.wav"], 1):
         Path(name).parent.mkdir(parents=True, exist_ok=True)

@@ -155,6 +155,23 @@ def test_a_worker_s_error_reaches_the_caller():
         run_pieces(work, "ab")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_child_has_workers_of_its_own_and_both_exit():
+    code = """
+import os, threading
+from zoo.ops.threads import run_pieces, use_threads
+def meet():
+    meeting = threading.Barrier(2, timeout=20)
+    with use_threads(2):
+        run_pieces(lambda _: meeting.wait(), "ab")
+meet()
+child = os.fork()
+meet()
+assert not child or os.waitpid(child, 0)[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
 def test_callers_at_once_and_within_pieces_each_get_their_own_results():
     def nested(base):
         with use_threads(3):

@@ -123,3 +123,15 @@ def test_texts_are_explained_by_their_likes_and_stay_text(cli, tmp_path):
     assert "<b>splendid" not in (tmp_path / "explained" / "rows.html").read_text()
     cli("audit", "run")
     assert not any(row["text"].startswith("=") for row in read_csv("audit/audit.csv"))
+
+
+def test_moved_data_is_read_as_in_training_and_a_class_in_any_case(cli, tmp_path):
+    rows = [(f"{word} film {at}", word, at % 3) for at in range(30) for word in ("хорошо", "плохо")]
+    text = "".join(f"{line},{mood},{other}\n" for line, mood, other in [("text", "a", "b"), *rows])
+    (tmp_path / "reviews.csv").write_text(text, encoding="koi8-r")
+    how = {"encoding": "koi8-r", "label_column": "a"}
+    zoo.train("text-cnn", data="reviews.csv", out="run", steps=30, **how, **TINY["text-cnn"])
+    (tmp_path / "reviews.csv").rename("moved.csv")
+    (tmp_path / "asked.txt").write_text("a film\n")
+    cli("explain", "run", "asked.txt", "--data", "moved.csv", "--label", "ПЛОХО")
+    assert {row["explained"] for row in read_csv("explained/rows.csv")} == {"плохо"}

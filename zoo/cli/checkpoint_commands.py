@@ -23,7 +23,7 @@ def open_with_flags(
     only_device: str | None = None,
 ) -> tuple[Predictor, dict[str, Any]]:  # fmt: skip
     """Parse a command whose first positional argument is ``checkpoint``, and load that."""
-    parser.add_settings(MachineConfig)
+    parser.add_settings(MachineConfig, ["device"] if only_device else [])
     rest = [word for word in arguments if word not in ("-h", "--help")]
     if not rest and arguments:
         parser.given(arguments)  # Prints the help and exits.

@@ -29,7 +29,7 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,  # An abbreviation would break when a later release adds a flag.
         )
 
-    def add_settings(self, owner: type) -> None:
+    def add_settings(self, owner: type, unlisted: Sequence[str] = ()) -> None:
         described = settings.describe(owner).values()
         titles = dict.fromkeys(each.about.group for each in described)
         order = {DATA: 0, MODEL: 1, "machine": 3}
@@ -38,8 +38,9 @@ class Parser(argparse.ArgumentParser):
             for title in sorted(titles, key=lambda t: order.get(t, 2))
         }
         for each in described:
+            hidden: dict[str, Any] = {"help": argparse.SUPPRESS} if each.name in unlisted else {}
             groups[each.about.group].add_argument(
-                each.flag, *each.about.aliases, dest=each.name, **_keywords(each)
+                each.flag, *each.about.aliases, dest=each.name, **_keywords(each) | hidden
             )
 
     def given(self, arguments: Sequence[str]) -> dict[str, Any]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from zoo import catalog
 from zoo.cli.checkpoint_commands import CHECKPOINT_HELP, MORE_FLAGS, open_with_flags
 from zoo.cli.flags import Parser
+from zoo.errors import InputError
 
 
 def run(arguments: list[str]) -> int:
     parser = Parser(
         "sample",
-        "CHECKPOINT [--count N] [--seed N] [--prompt TEXT] [--label NAME] [--out PATH]",
+        "CHECKPOINT [--count N] [--seed N] [--out PATH] [flags]",
         f"Generate with a checkpoint. {MORE_FLAGS}",
         'zoo sample shakespeare --prompt "ROMEO:" --temperature 0.8',
     )
@@ -20,6 +22,12 @@ def run(arguments: list[str]) -> int:
         metavar="PATH",
         help="a file for text (default: standard output); a folder for pictures (default: samples)",
     )
-    predictor, given = open_with_flags(parser, arguments, lambda entry: entry.sample_options)
+    predictor, given = open_with_flags(parser, arguments, _options_of)
     predictor.write_samples(**given)
     return 0
+
+
+def _options_of(entry: catalog.Entry) -> str:
+    if not catalog.resolve(entry.predictor).has("write_samples"):
+        raise InputError("This model generates nothing. See `zoo predict`.")
+    return entry.sample_options

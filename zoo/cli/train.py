@@ -62,8 +62,8 @@ def _run(arguments: list[str]) -> int:
     return int(result.status == "interrupted")
 
 
-def _parser(command: str, usage: str, about: str, example: str, config: type) -> Parser:
+def _parser(command: str, usage: str, about: str, example: str, owner: type[TrainConfig]) -> Parser:
     parser = Parser(command, usage, about, example)
     parser.add_argument("--config", metavar="FILE.toml", help="settings from a file; flags win")
-    parser.add_settings(config)
+    parser.add_settings(owner, owner.UNLISTED)
     return parser

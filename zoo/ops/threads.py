@@ -8,6 +8,7 @@ pieces follow ``thread_count``. ``benchmarks/threads.py`` times the alternatives
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import threading
@@ -62,8 +63,12 @@ def run_pieces(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list
     waiting = iter(range(len(pieces)))
 
     def drain() -> None:
-        for index in waiting:
-            results[index] = work(pieces[index])
+        try:
+            for index in waiting:
+                results[index] = work(pieces[index])
+        except BaseException:
+            collections.deque(waiting, maxlen=0)  # The others need not go on.
+            raise
 
     helpers = min(thread_count(), len(pieces)) - 1
     with _serial_blas, helped(drain, helpers) if helpers > 0 else contextlib.nullcontext():

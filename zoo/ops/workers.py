@@ -2,6 +2,7 @@
 
 Waking a thread takes about 0.1 ms, and a step of a small network has hundreds of jobs that are
 hardly longer. So whoever waits first spins briefly, without the GIL, and sleeps only after that.
+It does not yield: a scheduler may leave a yielding thread on its caller's core for minutes.
 """
 
 from __future__ import annotations
@@ -11,8 +12,8 @@ import contextlib
 import contextvars
 import functools
 import os
+import platform
 import queue
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -20,33 +21,31 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic
 
 from zoo.ops.jit import kernel
 
-_SPIN_SECONDS = 1e-3
+_SPIN_SECONDS = 3e-4
 _POSTED, _DONE, _UNWATCHED = 0, 16, 32  # Counters, on cache lines of their own.
-_CAN_YIELD = sys.platform != "win32"
-_sched_yield = numba.types.ExternalFunction("sched_yield", numba.int32())
+_CAN_PAUSE = platform.machine().lower() in ("x86_64", "amd64")
 
 
 @contextlib.contextmanager
 def helped(work: Callable[[], None], helpers: int) -> Iterator[None]:
     """Offer ``work`` to that many threads. On leaving, wait for those that took it up."""
     idle, jobs = _idle_workers(os.getpid()), []
-    try:
+    with contextlib.ExitStack() as stack:
         for _ in range(helpers):
             try:
                 worker = idle.pop()
             except IndexError:
                 worker = _Worker()
-            jobs.append((worker, worker.offer(work)))
+            stack.callback(idle.append, worker)
+            jobs.append(worker.offer(work))
+            stack.callback(worker.withdraw_or_wait, jobs[-1])
         yield
-    finally:
-        for worker, job in reversed(jobs):
-            worker.withdraw_or_wait(job)
-            idle.append(worker)
-    for _, job in jobs:
+    for job in jobs:
         if job.error:
             raise job.error
 
@@ -61,8 +60,8 @@ class _Job:
     def run(self) -> None:
         with self.claim:
             try:
-                if self.work:
-                    self.context.run(self.work)
+                if work := self.work:
+                    self.context.run(work)
             except BaseException as error:  # noqa: BLE001 - raised again in the caller
                 self.error = error
 
@@ -84,10 +83,11 @@ class _Worker:
         return job
 
     def withdraw_or_wait(self, job: _Job) -> None:
+        job.work = None
         if job.claim.locked():
             _spin(self._counters, _UNWATCHED, 0, _DONE, self._posted, self._turns)
         with job.claim:
-            job.work = None
+            pass
 
     def _serve(self) -> None:
         done = 0
@@ -96,12 +96,13 @@ class _Worker:
             if not (job := self._jobs.get()):
                 return
             job.run()
+            del job  # Its error would hold on to arrays.
             done += 1
 
     def _stop(self) -> None:
         """Python must not unload the kernel that it may be spinning in."""
         self._jobs.put(None)
-        self._thread.join(1)
+        self._thread.join()
 
 
 @functools.cache
@@ -113,7 +114,7 @@ def _idle_workers(process: int) -> list[_Worker]:
 @functools.cache
 def _turns_to_spin() -> int:
     """The wait, in turns of the loop on this machine."""
-    counters, turns, seconds = np.zeros(_UNWATCHED + 1, np.int64), 100, []
+    counters, turns, seconds = np.zeros(_UNWATCHED + 1, np.int64), 2000, []
     for _ in range(5):
         began = time.perf_counter()
         _spin(counters, _UNWATCHED, 0, _DONE, 1, turns)
@@ -126,6 +127,9 @@ def _fresh(typing: Any, counters: Any, index: Any) -> Any:
     """``counters[index]``, which the compiler may not lift out of a loop."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if _CAN_PAUSE:  # It leaves a shared core to the other hyperthread.
+            nothing = ir.FunctionType(ir.VoidType(), [])
+            builder.call(builder.module.declare_intrinsic("llvm.x86.sse2.pause", fnty=nothing), [])
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
         return builder.load_atomic(builder.gep(array.data, [arguments[1]]), "acquire", 8)
 
@@ -142,5 +146,3 @@ def _spin(counters: Any, own: int, value: int, other: int, goal: int, turns: int
     for _ in range(turns):
         if _fresh(counters, other) >= goal:
             return
-        if _CAN_YIELD:
-            _sched_yield()  # With more threads than cores, one that has work goes first.

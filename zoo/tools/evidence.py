@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from zoo import settings
+from zoo import catalog, settings
 from zoo.config import EvidenceOptions
 from zoo.console import counted, listed, notice, warn
+from zoo.datasets.classes import find_class
 from zoo.datasets.output import open_results
 from zoo.errors import InputError
+from zoo.predictor import Predictor, entry_of
 from zoo.progress import Progress
 from zoo.tools.explanations import check_folder
 from zoo.tools.last_layer import LastLayer
 from zoo.tools.rows import LabelledRows, known_rows, likeliest, shown
 from zoo.tools.rows_page import Card, write_page
-
-if TYPE_CHECKING:
-    from zoo.predictor import Predictor
 
 _FAITHFUL = 0.8
 _MOST_SHOWN, _MOST_A_SIDE = 50, 10
@@ -37,11 +36,9 @@ def explain(
     asked = model.asked_rows(inputs, others)
     if not asked.names:
         raise InputError(f"No input can be explained: {listed(own[-1] for own in asked.failed)}.")
-    known = known_rows(model, chosen.data, {k: v for k, v in others.items() if k == "target"})
-    if chosen.label is not None and chosen.label not in known.classes:
-        raise InputError(
-            f"--label takes one of the classes: {listed(known.classes, 30) or 'none'}."
-        )
+    target = {name: value for name, value in others.items() if name == "target"}
+    known = known_rows(model, chosen.data, _as_in_training(model) | target)
+    wanted = None if chosen.label is None else find_class(known.classes, chosen.label)
     rows = _training_rows(known)
     scores_for = _method(known, rows, chosen.by)
     sides = ("supports", "opposes") if known.classes else ("raises", "lowers")
@@ -53,7 +50,7 @@ def explain(
         Progress("explained", "inputs", len(asked.names)) as progress,
     ):
         for at, value in enumerate(likeliest(asked.predicted)):
-            label = value if chosen.label is None else known.classes.index(chosen.label)
+            label = value if wanted is None else wanted
             scores = scores_for(asked.features[at], int(label) if known.classes else 0)
             cards = [Card(asked, at, "input", f"explained: {shown(known.worded(label))}")]
             for side, sign in zip(sides, (1, -1), strict=True):
@@ -73,6 +70,12 @@ def explain(
     notice(f"Explained {counted(len(asked.names), 'input')}. See {out / 'rows.html'}")
     if asked.failed:
         warn(f"Could not read {counted(len(asked.failed), 'input')}. See the end of rows.csv.")
+
+
+def _as_in_training(model: Predictor) -> dict[str, Any]:
+    """How the run read its data, which holds for a moved copy too."""
+    names = settings.describe(catalog.resolve(entry_of(model.checkpoint).audit_options))
+    return {name: value for name in names if (value := getattr(model.config, name, None))}
 
 
 def _training_rows(known: LabelledRows) -> np.ndarray:

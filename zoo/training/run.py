@@ -82,6 +82,8 @@ def train(model: str, *, config: str | os.PathLike[str] | None = None, **options
         settled, setup = _settle(model, owner, given, folder, ranks)
         task_class = catalog.resolve(entry.task)
         stack.enter_context(_training_conditions(settled, setup.device, task_class.fused))
+        if settled.uses_sample and entry.sample:
+            notice(f"No --data, so this trains on the sample: {entry.sample}.")
         task = _build_task(task_class, settled, setup)
         identity, addons = identify(model, task, ranks.size), addons_of(task)
         check_ranks(identity, task, ranks, setup.resumed is not None)
@@ -156,6 +158,8 @@ def _build_task(task_class: Any, config: Any, setup: Setup) -> Task:
     devices.seed_noise(setup.device, config.seed)
     task: Task = task_class(config, setup)
     config = task.config  # It may have filled in settings that follow from the data.
+    for label, fact in task.facts().items():
+        notice(f"{label}: {fact}")
     if setup.init:
         task.fine_tune(setup.init)
     task.link.to_device(setup.device)

@@ -189,6 +189,10 @@ class Task(abc.ABC):
         """Score the best weights, which are in ``link``. It may write files into the run folder."""
         return Findings()
 
+    def facts(self) -> dict[str, str]:
+        """What was found in the data or settled from it, by label, to print before training."""
+        return {}
+
     def learned(self) -> dict[str, Any]:
         """JSON values and NumPy arrays for the predictor. Asked for once, before training."""
         return {}
