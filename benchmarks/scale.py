@@ -27,6 +27,7 @@ import measure
 import numpy as np
 import soundfile
 from PIL import Image
+from rdkit import Chem
 
 from zoo.cli.main import main as zoo
 from zoo.datasets import reviews
@@ -122,6 +123,7 @@ def past_the_limits() -> dict[str, list[Any]]:
     soundfile.write("wide.wav", np.zeros((100, 65)), 8000)
     np.savez("classes.npz", x=np.zeros((100_002, 4, 4), np.uint8), y=np.arange(100_002) // 2)
     labels = "text,label\n" + "".join(f"a b {at},c{at // 2}\n" for at in range(20_002))
+    record = Chem.MolToMolBlock(Chem.MolFromSmiles("C")) + "> <y>\n"
     solubility, ggnn = ["predict", "solubility", "--strict"], ["train", "ggnn", "--data"]
     return {
         "a line": [*solubility, text("line.smi", "C" * 4_000_001)],
@@ -129,7 +131,7 @@ def past_the_limits() -> dict[str, list[Any]]:
         "a molecule's rings": [*solubility, text("rings.smi", "C1CC1" * 501)],
         "columns": [*ggnn, text("columns.csv", "a," * 50_001 + "smiles\n")],
         "a cell": [*ggnn, text("cell.csv", f'smiles,y\nC,"{"1" * 200_000}"\n')],
-        "an SDF record": [*ggnn, text("record.sdf", ("x" * 10**6 + "\n") * 33)],
+        "an SDF record": [*ggnn, text("record.sdf", record + ("x" * 10**6 + "\n") * 33)],
         "a workbook": [*ggnn, "bomb.xlsx"],
         "pixels": ["predict", "words", "vast.png", "--strict"],
         "a picture's length": ["predict", "words", "long.png", "--strict"],
@@ -152,7 +154,10 @@ def refusals() -> None:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for name, command in past_the_limits().items():
             began = time.perf_counter()
-            with contextlib.redirect_stderr(io.StringIO()) as said:
+            with (
+                contextlib.redirect_stderr(said := io.StringIO()),
+                contextlib.redirect_stdout(io.StringIO()),
+            ):
                 status = zoo([str(word) for word in command])
             seconds = time.perf_counter() - began
             verdict = measure.verdict(status == 2 and seconds < QUICK_SECONDS)

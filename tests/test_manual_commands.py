@@ -91,7 +91,7 @@ def shortened(words):
     return [*words, "--steps", "4", *QUICK.get(words[1], [])] if words[0] == "train" else words
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_its_commands_run(page, files, cli, tmp_path):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     if page.stem == "text-classifiers":

@@ -10,6 +10,7 @@ import numpy as np
 from zoo.ops import grid_sample
 
 _OUTSIDE = 3  # A place on a grid that gives zeros.
+_EPOCHS_TO_FULL_CHANCE = 300
 
 
 class Changes(NamedTuple):
@@ -19,14 +20,25 @@ class Changes(NamedTuple):
     grid: Any
 
 
-def draw_changes(count: int, size: int, rng: np.random.Generator) -> Changes:
-    colours = rng.random((count, 3)) * (1, 2, 1) + (-0.5, 0, 0.5)
-    shifts = rng.integers(-(size // 8), size // 8 + 1, (count, 2, 1, 1))
+def chance_after(epochs: float) -> float:
+    """Of each change. They slow learning, and help only once pictures can be known by heart.
+
+    (Karras et al., arXiv:2006.06676, steer it by the discriminator instead.)
+    """
+    return min(epochs / _EPOCHS_TO_FULL_CHANCE, 1)
+
+
+def draw_changes(count: int, size: int, rng: np.random.Generator, chance: float = 1) -> Changes:
+    recolours, moves, cuts = rng.random((3, count, 1)) < chance
+    colours = (0, 1, 1) + recolours * (rng.random((count, 3)) - 0.5) * (1, 2, 1)
+    shifts = (moves * rng.integers(-(size // 8), size // 8 + 1, (count, 2)))[..., None, None]
     places = np.indices((size, size))[::-1]
     is_cut = (abs(places - rng.integers(size, size=(count, 2, 1, 1)) + 0.5) < size / 4).all(
         1, keepdims=True
     )
-    grid = np.where(is_cut, _OUTSIDE, (places + shifts) * (2 / (size - 1)) - 1)
+    grid = np.where(
+        is_cut & cuts[..., None, None], _OUTSIDE, (places + shifts) * (2 / (size - 1)) - 1
+    )
     return Changes(colours[..., None, None, None].astype(np.float32), grid.astype(np.float32))
 
 

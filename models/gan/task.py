@@ -25,7 +25,7 @@ from zoo.datasets.splits import PARTS, TEST, TRAIN, VALID
 from zoo.device import to_device, usable_cores
 from zoo.errors import InputError, ZooError
 from zoo.models.gan import data, losses, metrics, network, report
-from zoo.models.gan.augment import Changes, changed, draw_changes
+from zoo.models.gan.augment import Changes, chance_after, changed, draw_changes
 from zoo.models.gan.config import DCGANConfig
 from zoo.models.gan.features import MOST_SCORED, NONE, Features, generated_count, thumbnails
 from zoo.models.gan.inputs import noise_of, signed
@@ -306,13 +306,14 @@ def _make_batch(train: LabelledImages, config: Any, share: Share, step: int) -> 
     pixels = train.images.take(train.rows[rows])
     if config.flip:
         pixels = augment.mirrored(pixels, rng.random(count) < 0.5)
+    chance = chance_after(step * size / len(train))
     return _Batch(
         signed(pixels),
         train.labels[rows].astype(np.int32),
         noise_of(rng, (count, config.noise_size), isinstance(config, DCGANConfig)),
         rng.random((count, 1, 1, 1), np.float32),
         tuple(
-            draw_changes(count, config.image_size, rng) if config.augment else None
+            draw_changes(count, config.image_size, rng, chance) if config.augment else None
             for _ in range(3)
         ),
     )
