@@ -18,7 +18,7 @@ from zoo import catalog, checkpoint, links
 from zoo.errors import ZooError
 from zoo.links import SpectralNormalization
 from zoo.models import DCGANDiscriminator, SNGANDiscriminator, noise_batch
-from zoo.models.gan import augment, features, losses, metrics, task
+from zoo.models.gan import augment, losses, metrics, task
 from zoo.models.gan.singan_task import SAMPLE
 
 rng = np.random.default_rng(0)
@@ -147,6 +147,14 @@ def test_augmentation_is_the_paper_s_three_steps():
         inside = (np.minimum(u, v) >= 0) & (np.maximum(u, v) < 32)
         assert 0.5 < inside.mean() < 0.95
         np.testing.assert_allclose(own, expected[:, v % 32, u % 32] * inside, atol=1e-4)
+
+
+def test_augmentation_comes_in_as_the_pictures_are_seen_again():
+    x = rng.normal(size=(400, 3, 16, 16)).astype("f")
+    for epochs, untouched in (0, 1), (150, 1 / 8), (10**6, 0):
+        changes = augment.draw_changes(400, 16, rng, augment.chance_after(epochs))
+        is_same = abs(augment.changed(x, changes).array - x).max(axis=(1, 2, 3)) < 1e-4
+        assert is_same.mean() == pytest.approx(untouched, abs=0.07)
 
 
 def test_scores_agree_with_their_definitions():
@@ -279,18 +287,17 @@ def test_the_run_warns_of_collapse_and_only_then(shades, tmp_path, monkeypatch, 
         assert read_log(tmp_path / name)[-1]["valid/diversity"] == pytest.approx(spread, abs=0.01)
 
 
-def test_the_shipped_weights_draw_each_class(cli):
+def test_the_shipped_weights_hold_their_score():
+    """Of the real test pictures, 65% are nearest their own class's mean, and their spread is 38."""
     model = zoo.load("fashion")
     assert model.checkpoint.path.stat().st_size < 5e6
-    made = [
-        features.thumbnails(model.sample(40, seed=40 * at, label=own))
-        for at, own in enumerate(model.classes)
-    ]
-    means = np.array([own[:20].mean(axis=0) for own in made])
-    nearest = [np.linalg.norm(own[20:, None] - means, axis=2).argmin(axis=1) for own in made]
-    assert np.mean([own == at for at, own in enumerate(nearest)]) > 0.55
-    trousers, sneakers = (model.sample(20, label=name) > 40 for name in ("Trouser", "Sneaker"))
-    assert trousers.any(axis=2).mean() > 0.9 > 0.55 > sneakers.any(axis=2).mean()
+    stored = json.loads((Path(__file__).parents[1] / "stored" / "fashion-means.json").read_text())
+    means = np.array([stored[name] for name in model.classes])
+    made = model.sample(500).reshape(50, 10, 7, 4, 7, 4).mean((3, 5)).reshape(50, 10, 49)
+    nearest = np.linalg.norm(made[:, :, None] - means, axis=3).argmin(axis=2)
+    assert (nearest == range(10)).mean() > 0.65
+    assert abs(made.mean(axis=0) - means).mean() < 5.5
+    assert made.std(axis=0).mean() > 33
 
 
 @pytest.fixture(scope="module")

@@ -266,7 +266,7 @@ def test_it_learns_from_clips_and_reports_what_it_did(model, cli):
 
 def test_the_shipped_weights_hold_their_score_and_say_what_they_are_for(cli):
     """The sample's two speakers are among those that it learned from."""
-    assert zoo.load("speech").evaluate(SAMPLE)["si_sdr_improvement/speech"] > 5
+    assert zoo.load("speech").evaluate(SAMPLE)["si_sdr_improvement/speech"] > 5.4
     assert "not for songs" in cli("predict", "speech", SAMPLE / "00" / "speech.ogg").err
     assert sorted(stems_in("separated/speech")) == ["background", "speech"]
 
