@@ -130,12 +130,12 @@ class Images:
             batch[at] = again.pixels
         return batch
 
-    def content_hash(self, rows: Iterable[int]) -> str:
+    def content_hash(self, rows: Iterable[int], labels: bool = True) -> str:
         """SHA-256 of those pictures' contents, labels, parts and groups, wherever the files lie."""
         whole = hashlib.sha256()
         for row in rows:
             item = self.items[row]
-            facts = int(self.digests[row]), item.label, item.part, item.group
+            facts = int(self.digests[row]), labels and item.label, item.part, item.group
             whole.update(ascii(facts).encode())
         return whole.hexdigest()
 

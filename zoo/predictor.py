@@ -127,16 +127,23 @@ class Predictor(abc.ABC):
             warn(f"The model was trained on {seen:,} of the {given} in {path}, so {so}.")
 
     def _own_test_pictures(
-        self, list_source: Callable[[Any, str], Sequence[Any]], read: Callable[[list[Any]], Any]
+        self,
+        list_source: Callable[[Any, str], Sequence[Any]],
+        read: Callable[[list[Any]], Any],
+        labels: bool = True,
     ) -> tuple[list[Any], Any]:
-        """The items of the run's test part, and what ``read`` makes of them."""
+        """The items of the run's test part, and what ``read`` makes of them.
+
+        They must be unchanged, and with ``labels``, so must those.
+        """
         saved, setting = self.checkpoint, "test_data" if self.config.test_data else "data"
         if not len(places := saved.learned_arrays["test_places"]):
             raise self._no_test_part()
         with contextlib.suppress(InputError, LookupError):
             items = list_source(self.config, setting)
             pictures = read(chosen := [items[place] for place in places])
-            if pictures.content_hash(range(len(pictures.items))) == saved.learned["test_sha256"]:
+            found = pictures.content_hash(range(len(pictures.items)), labels)
+            if found == saved.learned["test_sha256"]:
                 return chosen, pictures
         origin = getattr(self.config, setting) or "a sample, or a list of words or fonts"
         raise self._lost_test_part(origin, "the run's split.csv lists it")

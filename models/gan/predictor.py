@@ -138,5 +138,5 @@ class GANPredictor(Predictor):
 
         frame = network.frame_of(self.config)
         reader = functools.partial(Images, frame=frame, threads=self.threads, strict=True)
-        real: Images = self._own_test_pictures(list_source, reader)[1]
+        real: Images = self._own_test_pictures(list_source, reader, labels=False)[1]
         return real

@@ -151,7 +151,7 @@ class GANTask(Task):
             "label_cycle": self._label_cycle(),
             "trained_on": self._trained_on,
             "test_places": self._images.places[test.rows] - first,
-            "test_sha256": self._images.content_hash(test.rows),
+            "test_sha256": self._images.content_hash(test.rows, labels=False),
         }
 
     def split_rows(self) -> Iterable[Mapping[str, Any]]:
