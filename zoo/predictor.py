@@ -130,11 +130,11 @@ class Predictor(abc.ABC):
         self,
         list_source: Callable[[Any, str], Sequence[Any]],
         read: Callable[[list[Any]], Any],
-        labels: bool = True,
+        **hashing: bool,
     ) -> tuple[list[Any], Any]:
         """The items of the run's test part, and what ``read`` makes of them.
 
-        They must be unchanged, and with ``labels``, so must those.
+        Its ``content_hash``, given those keywords, must be the one that was saved.
         """
         saved, setting = self.checkpoint, "test_data" if self.config.test_data else "data"
         if not len(places := saved.learned_arrays["test_places"]):
@@ -142,7 +142,7 @@ class Predictor(abc.ABC):
         with contextlib.suppress(InputError, LookupError):
             items = list_source(self.config, setting)
             pictures = read(chosen := [items[place] for place in places])
-            found = pictures.content_hash(range(len(pictures.items)), labels)
+            found = pictures.content_hash(range(len(pictures.items)), **hashing)
             if found == saved.learned["test_sha256"]:
                 return chosen, pictures
         origin = getattr(self.config, setting) or "a sample, or a list of words or fonts"
