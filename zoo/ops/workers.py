@@ -26,7 +26,7 @@ from numba.extending import intrinsic
 
 from zoo.ops.jit import kernel
 
-_SPIN_SECONDS = 3e-4
+_SPIN_SECONDS = 1.5e-4  # Longer gains little, and is dear where threads outnumber cores.
 _POSTED, _DONE, _UNWATCHED = 0, 16, 32  # Counters, on cache lines of their own.
 _CAN_PAUSE = platform.machine().lower() in ("x86_64", "amd64")
 
