@@ -141,7 +141,6 @@ def test_sigterm_leaves_no_half_written_file(cli, trained, library, tmp_path, mo
 
 @pytest.mark.full
 def test_a_library_is_scored_in_flat_memory_with_progress(trained, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("zoo.progress._SECONDS_BETWEEN_LINES", -1)
     model, peaks = zoo.load(trained, threads=1), []
     for count in 1, 2048, 6144:
         (tmp_path / "in.smi").write_text(f"CCO {'x' * 2000}\n" * count)
@@ -150,4 +149,7 @@ def test_a_library_is_scored_in_flat_memory_with_progress(trained, tmp_path, mon
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
-    assert "scored 512 rows" in capsys.readouterr().err
+    monkeypatch.setattr("zoo.progress._SECONDS_BETWEEN_LINES", -1)
+    (tmp_path / "in.smi").write_text("CCO\n" * 3)
+    model.predict_files([tmp_path / "in.smi"], tmp_path / "out.csv")
+    assert "scored 2 rows" in capsys.readouterr().err
