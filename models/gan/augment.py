@@ -10,7 +10,7 @@ import numpy as np
 from zoo.ops import grid_sample
 
 _OUTSIDE = 3  # A place on a grid that gives zeros.
-_EPOCHS_TO_FULL_CHANCE = 300
+_EPOCHS_TO_FULL_CHANCE, _STEPS_TO_FULL_CHANCE = 300, 20_000  # Whichever comes first.
 
 
 class Changes(NamedTuple):
@@ -20,12 +20,12 @@ class Changes(NamedTuple):
     grid: Any
 
 
-def chance_after(epochs: float) -> float:
+def chance_after(epochs: float, steps: int = 0) -> float:
     """Of each change. They slow learning, and help only once pictures can be known by heart.
 
     (Karras et al., arXiv:2006.06676, steer it by the discriminator instead.)
     """
-    return min(epochs / _EPOCHS_TO_FULL_CHANCE, 1)
+    return min(max(epochs / _EPOCHS_TO_FULL_CHANCE, steps / _STEPS_TO_FULL_CHANCE), 1)
 
 
 def draw_changes(count: int, size: int, rng: np.random.Generator, chance: float = 1) -> Changes:

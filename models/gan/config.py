@@ -70,7 +70,10 @@ class GANConfig(GroupOptions, EvaluateOptions, TrainConfig):
     )
     flip: bool = setting(False, "also learn to make mirror images", _PICTURES)
     augment: bool | None = setting(
-        None, "vary all that the discriminator sees (default: below 10,000 pictures)", _PICTURES
+        None,
+        "vary what the discriminator sees, more often as the run goes on (default: below 10,000 "
+        "pictures)",
+        _PICTURES,
     )
     width: int = structure(32, "the generator's channels at full size", MODEL, least=2, most=1024)
     d_width: int = structure(32, "the discriminator's", MODEL, least=2, most=1024)
@@ -224,7 +227,7 @@ class SinGANConfig(TrainConfig):
     d_lr: float | None = setting(None, "the discriminator's rate (default: --lr)", _GAME, above=0)
 
     epochs: int | None = setting(
-        None, "hundreds of steps at each level (default: 20)", "how long",
+        None, "hundreds of steps at each level (default: 20, or 5 on the sample)", "how long",
         aliases=("--epoch", "-e"), least=1, most=10**9, role="free",
     )  # fmt: skip
     batch_size: int = 1

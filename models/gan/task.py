@@ -306,7 +306,7 @@ def _make_batch(train: LabelledImages, config: Any, share: Share, step: int) -> 
     pixels = train.images.take(train.rows[rows])
     if config.flip:
         pixels = augment.mirrored(pixels, rng.random(count) < 0.5)
-    chance = chance_after(step * size / len(train))
+    chance = 1 if config.init else chance_after(step * size / len(train), step)
     return _Batch(
         signed(pixels),
         train.labels[rows].astype(np.int32),

@@ -103,14 +103,15 @@ class ClassifierPredictor(Classifier):
 
     def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
         chosen, usable, failed = settings.build(PredictOptions, options), [], []
-        with open_in_turn(inputs, functools.partial(self._open, chosen)) as (_, files):
-            for path, row in ((file.path, row) for file in files for row in file):
-                if (problem := self._encoder.problem(row)) and chosen.strict:
-                    raise InputError(f"{path}, line {row.line}: {problem}.")
-                if problem:
-                    failed.append((str(path), row.line, row.text, problem))
-                else:
-                    usable.append((path, row))
+        for path in inputs:
+            with self._open(chosen, path) as file:
+                for row in file:
+                    if (problem := self._encoder.problem(row)) and chosen.strict:
+                        raise InputError(f"{path}, line {row.line}: {problem}.")
+                    if problem:
+                        failed.append((str(path), row.line, row.text, problem))
+                    else:
+                        usable.append((path, row))
         examples = [self._encoder.example(row) for _, row in usable]
         return Rows(**self._rows(usable, examples), failed=failed)
 

@@ -155,6 +155,7 @@ def test_augmentation_comes_in_as_the_pictures_are_seen_again():
         changes = augment.draw_changes(400, 16, rng, augment.chance_after(epochs))
         is_same = abs(augment.changed(x, changes).array - x).max(axis=(1, 2, 3)) < 1e-4
         assert is_same.mean() == pytest.approx(untouched, abs=0.07)
+    assert augment.chance_after(epochs=5, steps=10_000) == 0.5
 
 
 def test_scores_agree_with_their_definitions():

@@ -37,7 +37,12 @@ def explain(
     if not asked.names:
         raise InputError(f"No input can be explained: {listed(own[-1] for own in asked.failed)}.")
     target = {name: value for name, value in others.items() if name == "target"}
-    known = known_rows(model, chosen.data, _as_in_training(model) | target)
+    try:
+        known = known_rows(model, chosen.data, _as_in_training(model) | target)
+    except InputError:
+        if chosen.data is None:
+            raise
+        known = known_rows(model, chosen.data, target)  # It may have been saved in another form.
     wanted = None if chosen.label is None else find_class(known.classes, chosen.label)
     rows = _training_rows(known)
     scores_for = _method(known, rows, chosen.by)
