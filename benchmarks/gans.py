@@ -70,10 +70,10 @@ def teach(data: str, scratch: Path, minutes: float) -> None:
     print(f"its samples teach {accuracy:.1%}: {measure.verdict(accuracy >= 0.78)}")
 
 
-def race(data: str, scratch: Path, minutes: float, model: str, ours: float) -> None:
+def race(data: str, scratch: Path, minutes: float, model: str) -> None:
     import dcgan_peer
 
-    run, frame = timed(model, data, ours or minutes or 15, scratch / model), frame_of(data)
+    run, frame = timed(model, data, minutes or 15, scratch / model), frame_of(data)
     (train, _), (test, _) = parts(data, frame)
     made, steps = dcgan_peer.train_and_sample(
         train, 60 * (minutes or 15), run.metrics["count_generated"]
@@ -119,7 +119,6 @@ def main() -> None:
     parser.add_argument("data", metavar="DATA")
     parser.add_argument("--model", default="sngan", help="ours in the race")
     parser.add_argument("--minutes", type=float, default=0)
-    parser.add_argument("--our-minutes", type=float, default=0, help="a handicap in the race")
     parser.add_argument("--steps", type=int, default=3000, help="of each run on few pictures")
     parser.add_argument("--keep", type=Path, help="a folder for the runs, in which they can resume")
     given = parser.parse_args()
@@ -128,7 +127,7 @@ def main() -> None:
         scratch = given.keep or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)
         if given.target == "race":
-            race(given.data, scratch, given.minutes, given.model, given.our_minutes)
+            race(given.data, scratch, given.minutes, given.model)
         elif given.target == "few":
             few(given.data, scratch, given.steps)
         elif given.target == "teach":
