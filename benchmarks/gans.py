@@ -90,7 +90,7 @@ def few(data: str, scratch: Path, steps: int) -> None:
     chosen = np.random.default_rng(0).permutation(len(train))[:500]
     np.savez(scratch / "few.npz", x_train=train[chosen], x_test=test[:: len(test) // 2000])
     for seed in range(3):
-        for augment in True, False:
+        for augment in "all", "none":
             out = scratch / f"few-{seed}-{augment}"
             flags = {"seed": seed, "augment": augment, "steps": steps, "split_sizes": (1, 0, 0)}
             run = zoo.train("sngan", data=scratch / "few.npz", out=out, resume=True, **flags)

@@ -83,7 +83,7 @@ JOBS: dict[str, tuple[Callable[[Path, int], Path], int, str, list[str]]] = {
     "text-cnn": (trees, 10_000, "trees", []),
     "tree-lstm": (trees, 10_000, "trees", []),
     "resnet": (pictures, 5000, "pictures", []),
-    "sngan": (pictures, 5000, "pictures", ["--features", "pixels"]),
+    "sngan": (pictures, 5000, "pictures", ["--scored-by", "pixels"]),
     "stn-ctc": (pictures, 5000, "pictures", []),
     "umx": (stems, 30, "tracks of 10 s", []),
 }

@@ -5,6 +5,7 @@ python benchmarks/start_up.py
 
 from __future__ import annotations
 
+import contextlib
 import statistics
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 import measure
 
 ZOO = (sys.executable, "-m", "zoo")
+TOUR = Path(__file__).parents[1] / "examples" / "tour.py"
 REPEATS = 9
 
 
@@ -28,12 +30,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
 
+        def caches(name: str) -> dict[str, str]:
+            return {"ZOO_CACHE_DIR": str(scratch / name), "MPLCONFIGDIR": str(scratch)}
+
         def train(cache: str, *flags: object) -> float:
             command = [*ZOO, "train", "ggnn", "--out", scratch / "run", "--overwrite", *flags]
-            caches = {"ZOO_CACHE_DIR": str(scratch / cache), "MPLCONFIGDIR": str(scratch)}
-            return measure.run(command, caches).seconds
+            return measure.run(command, caches(cache)).seconds
 
-        report("the demo, with empty caches", train("first"), 60)
+        report("the demo, with empty caches", first := train("first"), 60)
+        with contextlib.chdir(scratch):
+            tour = measure.run([sys.executable, TOUR], caches("first")).seconds
+        report("the same, and then its tour", first + tour, 120)
         report("the demo again", train("first"), 60)
         report(
             "compiling the kernels",

@@ -48,7 +48,12 @@ def megabytes(field: str) -> float:
 def steps_with(tool: str, pixels: np.ndarray) -> tuple[float, float, np.ndarray]:
     """The rise of the resident size, a step's seconds, and the gradients."""
     np.random.seed(0)  # noqa: NPY002
-    link = ResNet(stages=[[[w, w]] * 9 for w in (16, 32, 64)], stem="plain", stem_width=16)
+    link = ResNet(
+        stages=[[[w, w]] * 9 for w in (16, 32, 64)],
+        stem="plain",
+        stem_width=16,
+        downsample="stride",
+    )
     x = image_batch(pixels)
     context: Any = {"none": contextlib.nullcontext(), "recompute": tools.Recomputation()}.get(tool)
 

@@ -48,7 +48,7 @@ class ReadOptions:
         needs_trees: Plain text will not do.
     """
 
-    format: Format = "auto"
+    input_format: Format = "auto"
     text_column: Sequence[str] = ()
     label_column: str | None = None
     sheet: str | None = None
@@ -129,8 +129,8 @@ def _format_of(
 ) -> Format:
     if source.is_zip:
         return "table"
-    if options.format != "auto":
-        return options.format
+    if options.input_format != "auto":
+        return options.input_format
     if _JSON.match("".join(lines[:3])[:1000]):
         raise InputError(f"{source.path} is JSON. Save it as CSV, or as label<TAB>text lines.")
     if options.text_column or options.label_column:

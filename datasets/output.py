@@ -21,7 +21,14 @@ from zoo.datasets.text import plain_suffix
 from zoo.errors import InputError
 from zoo.files import atomic_writer
 
-__all__ = ["Results", "check_not_an_input", "open_results", "open_text", "unique_names"]
+__all__ = [
+    "Results",
+    "check_not_an_input",
+    "open_results",
+    "open_text",
+    "separator_of",
+    "unique_names",
+]
 
 Value = str | float | int | None
 
@@ -59,17 +66,23 @@ def open_results(path: Path | None, columns: Sequence[str]) -> Iterator[Results]
         yield Results(_standard_output(), columns, ",")
         sys.stdout.flush()
         return
-    suffix = plain_suffix(path)
-    if suffix not in _SEPARATORS:
-        raise InputError(
-            f"Cannot write {path}: results are not saved as {suffix}. Give --out a name that ends "
-            "in .csv, .tsv or .jsonl, with .gz after it if you wish."
-        )
+    separator = separator_of(path, "--out")
     with atomic_writer(path) as stream, contextlib.ExitStack() as stack:
         write: Callable[[bytes], object] = stream.write
         if path.suffix.lower() == ".gz":
             write = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0)).write
-        yield Results(_in_utf8(write), columns, _SEPARATORS[suffix])
+        yield Results(_in_utf8(write), columns, separator)
+
+
+def separator_of(path: Path, flag: str) -> str | None:
+    """That of the format which its suffix names. ``flag`` is the one that gave it."""
+    suffix = plain_suffix(path)
+    if suffix not in _SEPARATORS:
+        raise InputError(
+            f"Cannot write {path}: results are not saved as {suffix}. Give {flag} a name that ends "
+            "in .csv, .tsv or .jsonl, with .gz after it if you wish."
+        )
+    return _SEPARATORS[suffix]
 
 
 @contextlib.contextmanager

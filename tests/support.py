@@ -24,12 +24,12 @@ _TINY_SOUND = {
     "lr": 0.01,
 }
 _TINY_READER = {"widths": (8, 8, 16, 16), "hidden_size": 16, "lr": 0.02, "weight_decay": 0}
-_TINY_GAN = {"width": 2, "d_width": 2, "most_width": 8, "features": "pixels", "count": 40}
+_TINY_GAN = {"width": 2, "d_width": 2, "max_width": 8, "scored_by": "pixels", "count": 40}
 _TINY_GRAPH = {"hidden_size": 16, "layers": 2, "dropout": 0, "lr": 0.02, "forest": False}
 # Settings that make a model quick to test, and still able to overfit a batch.
 TINY = {
     **dict.fromkeys(["ggnn", "dmpnn", "gin", "mpnn"], _TINY_GRAPH),
-    "text-cnn": {"embedding_size": 16, "filters": 16, "widths": (2, 3), "lr": 0.03, "dropout": 0.1},
+    "text-cnn": {"embedding_size": 16, "filters": 16, "spans": (2, 3), "lr": 0.03, "dropout": 0.1},
     "tree-lstm": {"embedding_size": 16, "hidden_size": 16, "lr": 0.03, "dropout": 0.1},
     "lstm-lm": {
         "embedding_size": 16,

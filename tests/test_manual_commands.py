@@ -17,7 +17,7 @@ pytestmark = pytest.mark.full
 SAMPLES = ROOT / "datasets" / "samples"
 # For what would be downloaded, needs a card or takes long.
 STAND_INS = {"umxhq": "speech", "vocals": "speech", "cifar10": "photos", "gpu": "cpu", "500": "20"}
-QUICK = {"sngan": ["--features", "pixels"], "singan": ["--image-size", "40"]}
+QUICK = {"sngan": ["--scored-by", "pixels"], "singan": ["--image-size", "40"]}
 # What a page takes to have been done already.
 EARLIER = {
     "tools": ["train resnet --data photos --out runs/mine"],

@@ -25,9 +25,6 @@ class Entry:
         config: Its :class:`zoo.config.TrainConfig`, in a module that imports only other configs.
         task: Its :class:`zoo.training.Task`.
         predictor: Its :class:`zoo.Predictor`.
-        link: Its network, which builds without arguments.
-        make_input: The public function that makes that network's input.
-        example: Arguments for ``make_input``.
         sample: One line on the bundled data that it trains on when given none.
         reads: ``molecules``, ``text`` or ``images``, say. Other named data sets are refused.
         usage: Flags for the example in ``--help``.
@@ -39,9 +36,6 @@ class Entry:
     config: str
     task: str
     predictor: str
-    link: str = ""
-    make_input: str = ""
-    example: tuple[Any, ...] = ()
     sample: str = ""
     reads: str = ""
     usage: str = "--data PATH"
@@ -70,8 +64,6 @@ class Pretrained:
 _MOLECULES: dict[str, Any] = {
     "task": "zoo.models.graph.task:MoleculeTask",
     "predictor": "zoo.models.graph.predictor:MoleculePredictor",
-    "make_input": "zoo.models:molecule_batch",
-    "example": (["CCO", "c1ccccc1O", "[Na+].[Cl-]"],),
     "sample": "1,266 measured solubilities in water (Huuskonen 2000)",
     "reads": "molecules",
     "usage": "--data my.csv --targets logS",
@@ -85,8 +77,6 @@ _IMAGE_CLASSIFIER: dict[str, Any] = {
     "audit_options": "zoo.models.vision.config:EvaluateOptions",
     "task": "zoo.models.vision.task:ImageTask",
     "predictor": "zoo.models.vision.predictor:ImagePredictor",
-    "make_input": "zoo.models:image_batch",
-    "example": ([[[(17 * x, 17 * y, x * y) for x in range(16)] for y in range(12)]],),
     "sample": "1,797 handwritten digits of 8 x 8 (Alpaydin and Kaynak 1998)",
     "reads": "images",
     "usage": "--data photos",
@@ -96,16 +86,17 @@ _IMAGE_CLASSIFIER: dict[str, Any] = {
 _COMPETITIVE: dict[str, Any] = _IMAGE_CLASSIFIER | {
     "task": "zoo.models.vision.competitive_task:CompetitiveTask",
     "predictor": "zoo.models.vision.predictor:CompetitivePredictor",
+    "explain_options": "zoo.models.vision.config:CompetitiveExplainOptions",
 }
 _TEXT_CLASSIFIER: dict[str, Any] = {
+    "sample": "1,200 made-up film reviews in five classes",
+    "reads": "labelled texts",
     "evaluate_options": "zoo.models.language.classifier_config:EvaluateOptions",
     "predict_options": "zoo.models.language.classifier_config:PredictOptions",
     "explain_options": "zoo.models.language.classifier_config:ExplainOptions",
     "audit_options": "zoo.models.language.classifier_config:EvaluateOptions",
 }
 _TEXT_READER: dict[str, Any] = {
-    "make_input": "zoo.models:text_picture_batch",
-    "example": ([[[[(x * x + 7 * x * y) % 251] for x in range(48)] for y in range(48)]],),
     "sample": "pictures of numbers, drawn as it trains",
     "reads": "transcriptions",
     "usage": "--data photos/labels.tsv",
@@ -115,8 +106,6 @@ _TEXT_READER: dict[str, Any] = {
 _GAN: dict[str, Any] = {
     "task": "zoo.models.gan.task:GANTask",
     "predictor": "zoo.models.gan.predictor:GANPredictor",
-    "make_input": "zoo.models:noise_batch",
-    "example": ([0, 1],),
     "sample": _IMAGE_CLASSIFIER["sample"],
     "reads": "images",
     "usage": "--data photos",
@@ -126,8 +115,6 @@ _GAN: dict[str, Any] = {
 _SEPARATION: dict[str, Any] = {
     "task": "zoo.models.separation.task:SeparationTask",
     "predictor": "zoo.models.separation.predictor:SeparationPredictor",
-    "make_input": "zoo.models:spectrogram_batch",
-    "example": ([[n * n % 101 / 101 - 0.5 for n in range(1500)]],),
     "sample": "a minute of Italian and Russian speech, and made-up backgrounds",
     "reads": "sounds",
     "usage": "--data stems",
@@ -138,25 +125,21 @@ _BUILT_IN = {
     "ggnn": Entry(
         summary="Gated graph neural network: numbers or classes from molecules",
         config="zoo.models.graph.config:GGNNConfig",
-        link="zoo.models:GGNN",
         **_MOLECULES,
     ),
     "dmpnn": Entry(
         summary="The same by Chemprop's method: messages on directed bonds",
         config="zoo.models.graph.config:DMPNNConfig",
-        link="zoo.models:DMPNN",
         **_MOLECULES,
     ),
     "gin": Entry(
         summary="The same by a graph isomorphism network",
         config="zoo.models.graph.config:GINConfig",
-        link="zoo.models:GIN",
         **_MOLECULES,
     ),
     "mpnn": Entry(
         summary="The same by an edge network and Set2Set",
         config="zoo.models.graph.config:MPNNConfig",
-        link="zoo.models:MPNN",
         **_MOLECULES,
     ),
     "lstm-lm": Entry(
@@ -164,14 +147,11 @@ _BUILT_IN = {
         config="zoo.models.language.config:LanguageModelConfig",
         task="zoo.models.language.task:LanguageTask",
         predictor="zoo.models.language.predictor:LanguagePredictor",
-        link="zoo.models:LSTMLanguageModel",
-        make_input="zoo.models:byte_batch",
-        example=(["To be", "or not to be"],),
         sample="Psalms, Proverbs and Ecclesiastes in the King James Version",
         reads="text",
         usage="--data book.txt --level char",
-        evaluate_options="zoo.models.language.config:TextOptions",
-        predict_options="zoo.models.language.config:ScoreOptions",
+        evaluate_options="zoo.models.language.config:EvaluateOptions",
+        predict_options="zoo.models.language.config:PredictOptions",
         sample_options="zoo.models.language.config:SampleOptions",
     ),
     "text-cnn": Entry(
@@ -179,10 +159,6 @@ _BUILT_IN = {
         config="zoo.models.language.classifier_config:TextCNNConfig",
         task="zoo.models.language.classifier_task:TextCNNTask",
         predictor="zoo.models.language.classifier_predictor:TextCNNPredictor",
-        link="zoo.models:TextCNN",
-        make_input="zoo.models:text_batch",
-        example=([[5, 9, 2, 5, 11, 3], [7]],),
-        sample="1,200 made-up film reviews in five classes",
         usage="--data reviews.csv",
         **_TEXT_CLASSIFIER,
     ),
@@ -191,29 +167,22 @@ _BUILT_IN = {
         config="zoo.models.language.classifier_config:TreeLSTMConfig",
         task="zoo.models.language.classifier_task:TreeLSTMTask",
         predictor="zoo.models.language.classifier_predictor:TreeLSTMPredictor",
-        link="zoo.models:TreeLSTM",
-        make_input="zoo.models:tree_batch",
-        example=(["(3 (2 a) (4 (3 rare) (4 gem)))", "(1 dull)"], {"a": 1, "gem": 2, "dull": 3}),
-        sample="1,200 made-up film reviews in five classes",
         usage="--data trees.txt",
         **_TEXT_CLASSIFIER,
     ),
     "resnet": Entry(
         summary="Residual network: classes from pictures",
         config="zoo.models.vision.config:ResNetConfig",
-        link="zoo.models:ResNet",
         **_IMAGE_CLASSIFIER,
     ),
     "vgg": Entry(
         summary="VGG, a plain stack of convolutions: classes from pictures",
         config="zoo.models.vision.config:VGGConfig",
-        link="zoo.models:VGG",
         **_IMAGE_CLASSIFIER,
     ),
     "competitive": Entry(
         summary="Filters learned without labels or backpropagation, then a linear classifier",
         config="zoo.models.vision.config:CompetitiveConfig",
-        link="zoo.models:CompetitiveNetwork",
         **_COMPETITIVE,
     ),
     "stn-ctc": Entry(
@@ -221,7 +190,6 @@ _BUILT_IN = {
         config="zoo.models.ocr.config:STNCTCConfig",
         task="zoo.models.ocr.line_task:LineTask",
         predictor="zoo.models.ocr.predictor:LinePredictor",
-        link="zoo.models:STNCTC",
         **_TEXT_READER,
     ),
     "see": Entry(
@@ -229,25 +197,21 @@ _BUILT_IN = {
         config="zoo.models.ocr.config:SEEConfig",
         task="zoo.models.ocr.scene_task:SceneTask",
         predictor="zoo.models.ocr.predictor:ReaderPredictor",
-        link="zoo.models:SEE",
         **_TEXT_READER,
     ),
     "dcgan": Entry(
         summary="DCGAN, as in Chainer's example: generates pictures like those in a folder",
         config="zoo.models.gan.config:DCGANConfig",
-        link="zoo.models:DCGANGenerator",
         **_GAN,
     ),
     "sngan": Entry(
         summary="Residual GAN with spectral normalisation, which can generate by class",
         config="zoo.models.gan.config:SNGANConfig",
-        link="zoo.models:SNGANGenerator",
         **_GAN,
     ),
     "sagan": Entry(
         summary="The same with self-attention, and two learning rates",
         config="zoo.models.gan.config:SAGANConfig",
-        link="zoo.models:SAGANGenerator",
         **_GAN,
     ),
     "singan": Entry(
@@ -255,9 +219,6 @@ _BUILT_IN = {
         config="zoo.models.gan.config:SinGANConfig",
         task="zoo.models.gan.singan_task:SinGANTask",
         predictor="zoo.models.gan.singan_predictor:SinGANPredictor",
-        link="zoo.models:SinGAN",
-        make_input="zoo.models:pyramid_noise",
-        example=([(6, 8), (8, 11)],),
         sample="a made-up picture of pebbles",
         reads="a picture",
         usage="--data photo.jpg",
@@ -267,13 +228,11 @@ _BUILT_IN = {
     "umx": Entry(
         summary="Open-Unmix: parts a recording into stems, such as vocals and accompaniment",
         config="zoo.models.separation.config:UMXConfig",
-        link="zoo.models:OpenUnmix",
         **_SEPARATION,
     ),
     "x-umx": Entry(
         summary="X-UMX: Open-Unmix with bridges between the stems, and a loss on their sums",
         config="zoo.models.separation.config:XUMXConfig",
-        link="zoo.models:XUMX",
         **_SEPARATION,
     ),
 }
@@ -309,6 +268,8 @@ ADDONS = {
     "qat": "zoo.tools.quantization_aware:QuantizationAware",
     "tensorboard": "zoo.training.tensorboard:TensorBoard",
 }
+# What `zoo explain` runs for a model that has rows, and no way of its own.
+EXPLAINER = "zoo.tools.evidence:explain"
 # For `zoo synth`: a function of a folder and options, and those options' class.
 SYNTHESISER = "zoo.models.ocr.synthesis:write_set"
 SYNTH_OPTIONS = "zoo.models.ocr.config:SynthOptions"

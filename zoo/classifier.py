@@ -21,12 +21,12 @@ class Classifier(Predictor):
         """In the order of the link's outputs."""
         return tuple(self.checkpoint.learned["classes"])
 
-    def predict(self, inputs: Any, *, strict: bool = False) -> list[str | None]:
+    def predict(self, inputs: Any, /, *, strict: bool = False) -> list[str | None]:
         """Each one's class. A bad one gives None and a warning, or with ``strict`` an error."""
         classes, shares = self.classes, self.probabilities(inputs, strict=strict)
         return [None if np.isnan(row[0]) else classes[row.argmax()] for row in shares]
 
-    def probabilities(self, inputs: Any, *, strict: bool = False) -> np.ndarray:
+    def probabilities(self, inputs: Any, /, *, strict: bool = False) -> np.ndarray:
         """An array (inputs, classes). A bad one gives a row of NaN, as in ``predict``."""
         rows, problems, blank = [], [], [np.nan] * len(self.classes)
         for problem, shares in self._shares(inputs):

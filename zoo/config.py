@@ -262,6 +262,11 @@ class TrainConfig(MachineConfig):
         """Whether the user has given nothing to train on."""
         return self.data is None
 
+    @property
+    def test_setting(self) -> str:
+        """The name of the setting whose path holds the test part."""
+        return "test_data" if self.test_data else "data"
+
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:

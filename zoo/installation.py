@@ -120,7 +120,8 @@ def needing_extra(extra: str, what: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        editable = "-e " * _IS_CHECKOUT  # Or the checkout's install would become a frozen copy.
         raise InputError(
             f"{what} needs the {extra} extra ({error}). In the project's folder, run: "
-            f'pip install ".[{extra}]"'
+            f'pip install {editable}".[{extra}]"'
         ) from None

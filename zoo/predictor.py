@@ -77,10 +77,8 @@ class Predictor(abc.ABC):
         self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
     ) -> None:
         """Do what ``zoo explain`` does."""
-        from zoo.tools import evidence
-
         self.check_suits("zoo explain", "explain_files", "asked_rows")
-        evidence.explain(self, user_paths(inputs), user_paths([out])[0], options)
+        catalog.resolve(catalog.EXPLAINER)(self, user_paths(inputs), user_paths([out])[0], options)
 
     def labelled_rows(self, data: Path | None, options: Mapping[str, Any]) -> LabelledRows:
         """For ``zoo audit`` and influence: all of ``data``, by default the run's own."""
@@ -136,7 +134,7 @@ class Predictor(abc.ABC):
 
         Its ``content_hash``, given those keywords, must be the one that was saved.
         """
-        saved, setting = self.checkpoint, "test_data" if self.config.test_data else "data"
+        saved, setting = self.checkpoint, self.config.test_setting
         if not len(places := saved.learned_arrays["test_places"]):
             raise self._no_test_part()
         with contextlib.suppress(InputError, LookupError):

@@ -25,7 +25,7 @@ def convert(sources: Sequence[Path], options: Any) -> Checkpoint:
     theirs = beside("dc4/W", read_weights(path))
     try:
         most, (width, channels) = len(theirs["dc1/W"]), theirs["dc4/W"].shape[:2]
-        sizes = {"width": width, "most_width": most, "noise_size": theirs["l0/W"].shape[1]}
+        sizes = {"width": width, "max_width": most, "noise_size": theirs["l0/W"].shape[1]}
         sizes["image_size"] = 8 * math.isqrt(len(theirs["l0/W"]) // most)
         color, weights = {1: "grey", 3: "rgb"}[channels], _converted(theirs, most)
     except (KeyError, IndexError, ValueError, ZeroDivisionError):

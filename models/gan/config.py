@@ -15,15 +15,15 @@ from zoo.settings import setting, structure
 SIZES = (28, 32, 40, 48, 56, 64, 80, 96, 112, 128)
 IMAGENET = "timm/resnet18.a1_in1k"
 _PICTURES, _GAME, _SCORING, _SAMPLES = "pictures", "the two players", "scoring", "samples"
-_AS_PUBLISHED: dict[str, Any] = {"schedule": "constant", "warmup": 0.0, "augment": False}
+_AS_PUBLISHED: dict[str, Any] = {"schedule": "constant", "warmup": 0.0, "augment": "none"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class SeedOptions:
     count: int = setting(16, "pictures to make", _SAMPLES, least=1, most=10**7)
     seed: int = setting(0, "the first picture's; each next one's is 1 more", _SAMPLES, least=0)
-    sheet: bool = setting(False, "also put them side by side in sheet.png", _SAMPLES)
-    gif: bool = setting(False, "also go smoothly through them in interpolation.gif", _SAMPLES)
+    sheet: bool = setting(False, "also put up to 1,024 side by side in sheet.png", _SAMPLES)
+    gif: bool = setting(False, "also go smoothly through 2 to 32 in interpolation.gif", _SAMPLES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class SampleOptions(SeedOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(PictureOptions):
-    features: str | None = setting(
+    scored_by: str | None = setting(
         None,
         f"a classifier to compare pictures by, or pixels; in training, also none (default: "
         f"{IMAGENET}, or what a trained run used)",
@@ -69,19 +69,19 @@ class GANConfig(GroupOptions, EvaluateOptions, TrainConfig):
         "crop", "how pictures are squared", _PICTURES
     )
     flip: bool = setting(False, "also learn to make mirror images", _PICTURES)
-    augment: bool | None = setting(
+    augment: Literal["all", "none"] | None = setting(
         None,
-        "vary what the discriminator sees, more often as the run goes on (default: below 10,000 "
-        "pictures)",
+        "recolour, shift and mask what the discriminator sees, more often as the run goes on "
+        "(default: all, below 10,000 pictures)",
         _PICTURES,
     )
     width: int = structure(32, "the generator's channels at full size", MODEL, least=2, most=1024)
     d_width: int = structure(32, "the discriminator's", MODEL, least=2, most=1024)
-    most_width: int = structure(
+    max_width: int = structure(
         128, "channels double as the size halves, up to this", MODEL, least=2, most=4096
     )
     noise_size: int = structure(
-        64, "numbers in a noise vector", MODEL, least=1, most=4096, aliases=("--n-hidden", "-n")
+        64, "numbers in a noise vector", MODEL, least=1, most=4096, aliases=("--n-hidden",)
     )
     loss: Literal["hinge", "non-saturating", "wgan-gp"] = setting("hinge", "the game", _GAME)
     gp_weight: float = setting(10.0, "of wgan-gp's gradient penalty", _GAME, least=0)
@@ -115,7 +115,7 @@ class DCGANConfig(GANConfig):
     UNLISTED: ClassVar[tuple[str, ...]] = ("sparsity", "label_column")
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": _AS_PUBLISHED
-        | {"width": 64, "d_width": 64, "most_width": 512, "noise_size": 100, "batch_size": 50}
+        | {"width": 64, "d_width": 64, "max_width": 512, "noise_size": 100, "batch_size": 50}
         | {"lr": 2e-4, "beta2": 0.999, "weight_decay": 1e-4, "d_noise": 0.2}
     }
 
@@ -130,7 +130,7 @@ class DCGANConfig(GANConfig):
 class SNGANConfig(GANConfig):
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": _AS_PUBLISHED
-        | {"width": 256, "d_width": 128, "most_width": 128, "noise_size": 128, "batch_size": 64}
+        | {"width": 256, "d_width": 128, "max_width": 128, "noise_size": 128, "batch_size": 64}
         | {"lr": 2e-4, "beta2": 0.9, "d_steps": 5}
     }
 
@@ -146,7 +146,7 @@ class SNGANConfig(GANConfig):
 class SAGANConfig(SNGANConfig):
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": _AS_PUBLISHED
-        | {"width": 64, "d_width": 64, "most_width": 1024, "noise_size": 128, "image_size": 128}
+        | {"width": 64, "d_width": 64, "max_width": 1024, "noise_size": 128, "image_size": 128}
         | {"batch_size": 64, "accumulate": 2, "lr": 1e-4, "d_lr": 4e-4, "beta2": 0.999}
     }
 
@@ -164,7 +164,7 @@ class PyramidSampleOptions(SeedOptions):
         most=4096,
         metavar="PIXELS",
     )
-    level: int | None = setting(
+    first_level: int | None = setting(
         None,
         "the first level to vary; 0 is the coarsest (default: 0, or with --image the last but one)",
         _SAMPLES,
@@ -189,7 +189,7 @@ class SinGANConfig(TrainConfig):
         "sparsity", "valid_data", "test_data", "split_sizes", "patience",
     )  # fmt: skip
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {"image_size": 250, "most_width": 128, "epochs": 60, "lr": 5e-4}
+        "paper": {"image_size": 250, "max_width": 128, "epochs": 60, "lr": 5e-4}
     }
 
     preset: Literal["paper"] | None = setting(None, "the paper's sizes and steps; flags win", MODEL)
@@ -210,7 +210,7 @@ class SinGANConfig(TrainConfig):
         0.75, "about how much smaller each level is", _PICTURES, least=0.25, most=0.95
     )
     width: int = structure(32, "channels at the coarsest level", MODEL, least=2, most=512)
-    most_width: int = structure(
+    max_width: int = structure(
         32, "they double every four levels, up to this", MODEL, least=2, most=512
     )
     noise_amp: float = setting(0.1, "noise, as a share of what a level must add", _GAME, least=0)

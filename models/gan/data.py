@@ -51,7 +51,7 @@ def settled(config: Any, items: Sequence[Item]) -> Any:
     values: dict[str, Any] = {
         "image_size": config.image_size or min(SIZES, key=lambda size: abs(size - side)),
         "color": config.color or ("grey" if all(shape[2] == 1 for shape in shapes) else "rgb"),
-        "augment": len(train) < _MOST_TO_AUGMENT if config.augment is None else config.augment,
+        "augment": config.augment or ("all" if len(train) < _MOST_TO_AUGMENT else "none"),
     }
     if getattr(config, "conditional", False) is None:
         values["conditional"] = _has_classes(train)

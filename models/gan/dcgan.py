@@ -18,15 +18,15 @@ _SPARE_NOISE = 2**16
 
 
 class DCGANGenerator(Generator):
-    """Its noise is uniform from -1 to 1. The example has ``width=64`` and ``most_width=512``."""
+    """Its noise is uniform from -1 to 1. The example has ``width=64`` and ``max_width=512``."""
 
     def __init__(
         self, size: int = 32, channels: int = 3, *,
-        noise_size: int = 64, width: int = 32, most_width: int = 128,
+        noise_size: int = 64, width: int = 32, max_width: int = 128,
     ) -> None:  # fmt: skip
         super().__init__()
         self.noise_size, self.side = noise_size, sides(size)[0]
-        own = widths(len(sides(size)), width, most_width)[::-1]
+        own = widths(len(sides(size)), width, max_width)[::-1]
         with self.init_scope():
             self.start = L.Linear(noise_size, self.side**2 * own[0], initialW=_WEIGHTS)
             self.norms = chainer.ChainList(Norm(self.side**2 * own[0]), *map(Norm, own[1:]))
@@ -53,10 +53,10 @@ class DCGANDiscriminator(chainer.Chain):
 
     def __init__(
         self, size: int = 32, channels: int = 3, *,
-        width: int = 16, most_width: int = 128, noise: float = 0.2,
+        width: int = 16, max_width: int = 128, noise: float = 0.2,
     ) -> None:  # fmt: skip
         super().__init__()
-        own, self.noise = widths(len(sides(size)), width, most_width), noise
+        own, self.noise = widths(len(sides(size)), width, max_width), noise
         self._table: Any = None
         with self.init_scope():
             self.first = Convolution2D(channels, width, 3, 1, 1, initialW=_WEIGHTS)

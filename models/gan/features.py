@@ -39,7 +39,7 @@ class Features:
             if reads != "images" or not hasattr(self._network, "embeddings"):
                 model = self._network.checkpoint.model
                 raise InputError(
-                    f"--features takes a resnet, a vgg or pixels, and {source} is a {model}."
+                    f"--scored-by takes a resnet, a vgg or pixels, and {source} is a {model}."
                 )
             side = self._side or self._network.config.image_size[0]
             self.name = (

@@ -25,7 +25,7 @@ def frame_of(config: Any) -> Frame:
 
 def build_generator(config: Any, classes: int) -> Any:
     shape = config.image_size, frame_of(config).channels
-    sizes = {name: getattr(config, name) for name in ("noise_size", "width", "most_width")}
+    sizes = {name: getattr(config, name) for name in ("noise_size", "width", "max_width")}
     if isinstance(config, DCGANConfig):
         return DCGANGenerator(*shape, **sizes)
     kind = SAGANGenerator if isinstance(config, SAGANConfig) else SNGANGenerator
@@ -34,7 +34,7 @@ def build_generator(config: Any, classes: int) -> Any:
 
 def build_discriminator(config: Any, classes: int) -> Any:
     shape = config.image_size, frame_of(config).channels
-    sizes: dict[str, Any] = {"width": config.d_width, "most_width": config.most_width}
+    sizes: dict[str, Any] = {"width": config.d_width, "max_width": config.max_width}
     if isinstance(config, DCGANConfig):
         return DCGANDiscriminator(*shape, noise=config.d_noise, **sizes)
     return SNGANDiscriminator(*shape, classes, attends=isinstance(config, SAGANConfig), **sizes)

@@ -69,11 +69,11 @@ class GANPredictor(Predictor):
         from zoo.models.gan.data import evenly
 
         chosen = settings.build(EvaluateOptions, options)
-        self._check_needs_data(data, options.keys() - {"features", "count"})
-        if chosen.features == NONE:
-            raise InputError("--features none is for training. With no network, give pixels.")
+        self._check_needs_data(data, options.keys() - {"scored_by", "count"})
+        if chosen.scored_by == NONE:
+            raise InputError("--scored-by none is for training. With no network, give pixels.")
         real = self._own_test_part() if data is None else self._read(data, chosen)
-        source = chosen.features or self.config.features
+        source = chosen.scored_by or self.config.scored_by
         features = Features(source, self.config.image_size, self.device, self.threads)
         pictures = real.take(evenly(np.arange(len(real)), MOST_SCORED))
         count = chosen.count or self.config.count or generated_count(len(pictures))

@@ -51,7 +51,7 @@ def level_sizes(picture: Image.Image, config: Any) -> list[Size]:
 
 
 def level_widths(config: Any, count: int) -> list[int]:
-    most = max(config.most_width, config.width)
+    most = max(config.max_width, config.width)
     return [min(config.width * 2 ** (level // 4), most) for level in range(count)]
 
 

@@ -38,16 +38,16 @@ class SinGANPredictor(Predictor):
         channels = self.checkpoint.learned_arrays["picture"].shape[2]
         return pyramid.build_pyramid(self.config, self.sizes, channels)
 
-    def sample(self, count: int = 16, **options: Any) -> Pixels:
-        """Bytes (count, H, W, 1 or 3). The keywords are the flags of ``zoo sample``."""
-        chosen = settings.build(PyramidSampleOptions, options | {"count": count})
+    def sample(self, count: int | None = None, **options: Any) -> Pixels:
+        """Bytes (count, H, W, 1 or 3). The count and the keywords are as for ``zoo sample``."""
+        if written := options.keys() & {"sheet", "gif"}:
+            raise InputError(f"{min(written)} makes a file, so it is for write_samples.")
+        chosen = _chosen(options if count is None else options | {"count": count})
         plan = _Plan(self, chosen)
         return np.array([plan.picture(plan.noise(chosen.seed + at)) for at in range(chosen.count)])
 
     def write_samples(self, out: str | os.PathLike[str] | None = None, **options: Any) -> None:
-        chosen = settings.build(
-            PyramidSampleOptions, ({"count": 1} if options.get("image") else {}) | options
-        )
+        chosen = _chosen(options)
         plan = _Plan(self, chosen)
 
         def between(start: int, end: int, shares: np.ndarray) -> list[Pixels]:
@@ -87,6 +87,11 @@ class SinGANPredictor(Predictor):
         return {"noise": noise, "picture": "from about -1 to 1"}
 
 
+def _chosen(options: dict[str, Any]) -> PyramidSampleOptions:
+    once = {"count": 1} if options.get("image") else {}
+    return settings.build(PyramidSampleOptions, once | options)
+
+
 class _Plan:
     """What the samples of one call share: their sizes, and the picture that they start from."""
 
@@ -99,10 +104,14 @@ class _Plan:
             )
         self._levels = levels
         self._first = (
-            max(levels - 2, 1) * bool(chosen.image) if chosen.level is None else chosen.level
+            max(levels - 2, 1) * bool(chosen.image)
+            if chosen.first_level is None
+            else chosen.first_level
         )
         if self._first >= levels:
-            raise InputError(f"--level runs from 0 to {levels - 1}, and --image needs 1 or more.")
+            raise InputError(
+                f"--first-level runs from 0 to {levels - 1}, and --image needs 1 or more."
+            )
         if len(chosen.size) > 2 or (chosen.mask and not chosen.image):
             raise InputError("--size takes a height and a width, and --mask needs --image.")
         given = (
@@ -151,7 +160,7 @@ class _Plan:
         if given:
             if not first:
                 raise InputError(
-                    "--image needs a --level of 1 or more, as level 0 starts from noise."
+                    "--image needs a --first-level of 1 or more, as level 0 starts from noise."
                 )
             return model.device.send(signed(pyramid.at_size(given, self._sizes[first - 1])[None]))
         own = [model.checkpoint.learned_arrays["own_noise"]]

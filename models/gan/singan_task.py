@@ -108,7 +108,6 @@ class SinGANTask(Task):
         ]
         return Findings(
             scores=pyramid.patch_scores(self._pixels[-1], samples),
-            facts=self.facts(),
             galleries={
                 "Samples": [Picture.of(enlarged(as_picture(own)), [name]) for own, name in shown],
                 "As training went on: the picture, its reconstruction and four samples": previews(

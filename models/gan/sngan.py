@@ -33,11 +33,11 @@ class SNGANGenerator(Generator):
 
     def __init__(
         self, size: int = 32, channels: int = 3, classes: int = 0, *,
-        noise_size: int = 64, width: int = 16, most_width: int = 128,
+        noise_size: int = 64, width: int = 16, max_width: int = 128,
     ) -> None:  # fmt: skip
         super().__init__()
         self.noise_size, self.classes, self.sides = noise_size, classes, sides(size)
-        own, spectral = widths(len(self.sides), width, most_width)[::-1], self.attends
+        own, spectral = widths(len(self.sides), width, max_width)[::-1], self.attends
         self.attended = _attended_side(size)
         with self.init_scope():
             start = L.Linear(noise_size, self.sides[0] ** 2 * own[0], initialW=_WEIGHTS)
@@ -72,11 +72,11 @@ class SNGANDiscriminator(chainer.Chain):
 
     def __init__(
         self, size: int = 32, channels: int = 3, classes: int = 0, *,
-        width: int = 16, most_width: int = 128, attends: bool = False,
+        width: int = 16, max_width: int = 128, attends: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
         halved = sides(size)[-2::-1]
-        own = widths(len(halved) + 1, width, most_width)
+        own = widths(len(halved) + 1, width, max_width)
         self.attended = halved.index(_attended_side(size))
         with self.init_scope():
             self.blocks = chainer.ChainList(

@@ -134,7 +134,6 @@ class GANTask(Task):
         names = np.resize(self.classes or [""], _NEAREST).tolist()
         return Findings(
             scores=scores,
-            facts=self.facts(),
             galleries={
                 "The same noise as training went on": previews(moment.folder),
                 "Samples, each with its nearest training picture on the right": report.nearest(
@@ -145,7 +144,7 @@ class GANTask(Task):
 
     def learned(self) -> dict[str, Any]:
         test = self.parts.part(TEST)
-        first = self._places["test_data" if self.config.test_data else "data"].start
+        first = self._places[self.config.test_setting].start
         return {
             "classes": self.classes,
             "label_cycle": self._label_cycle(),
@@ -223,14 +222,18 @@ class GANTask(Task):
     def _find_features(self, resumed: Checkpoint | None) -> Features | None:
         """It stays the same all through a run, or the best weights could not be told."""
         config = self.config
-        source = config.features and (os.path.abspath if os.path.exists(config.features) else str)(
-            config.features
-        )
-        if resumed and source != resumed.config["features"] and resumed.config["features"] != NONE:
+        source = config.scored_by
+        if source and os.path.exists(source):
+            source = os.path.abspath(source)
+        if (
+            resumed
+            and source != resumed.config["scored_by"]
+            and resumed.config["scored_by"] != NONE
+        ):
             raise InputError(
-                "--resume cannot change --features. Give that to zoo evaluate instead."
+                "--resume cannot change --scored-by. Give that to zoo evaluate instead."
             )
-        source = resumed.config["features"] if resumed else source
+        source = resumed.config["scored_by"] if resumed else source
         try:
             found = (
                 None
@@ -245,7 +248,7 @@ class GANTask(Task):
                 "kid, precision or recall: run zoo evaluate for those later."
             )
             source, found = NONE, None
-        self.config = dataclasses.replace(config, features=source)
+        self.config = dataclasses.replace(config, scored_by=source)
         return found
 
     @functools.cached_property
@@ -279,7 +282,7 @@ class GANTask(Task):
             warn(
                 f"The generator may have collapsed: its pictures differ from one another only "
                 f"{own / usual:.0%} as much as real ones do. See the run's previews folder. Try a "
-                "lower --lr, --augment or --r1 1."
+                "lower --lr, --augment all or --r1 1."
             )
         return own / usual if usual else None
 
@@ -291,7 +294,7 @@ class GANTask(Task):
             if self.classes
             else "none",
             "Input": f"{config.image_size} pixels square, {config.color}, --fit {config.fit}",
-            "Augmentation": "colour, shifts and cut-outs" if config.augment else "none",
+            "Augmentation": "colour, shifts and cut-outs" if config.augment == "all" else "none",
         }
         name = self._features and f"{self._features.name}; not comparable with Inception's FID"
         if len(self.parts.part(VALID)) < 2:
@@ -313,7 +316,7 @@ def _make_batch(train: LabelledImages, config: Any, share: Share, step: int) -> 
         noise_of(rng, (count, config.noise_size), isinstance(config, DCGANConfig)),
         rng.random((count, 1, 1, 1), np.float32),
         tuple(
-            draw_changes(count, config.image_size, rng, chance) if config.augment else None
+            draw_changes(count, config.image_size, rng, chance) if config.augment == "all" else None
             for _ in range(3)
         ),
     )

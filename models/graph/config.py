@@ -153,7 +153,7 @@ class MoleculeConfig(GroupOptions, FileOptions, TrainConfig):
     )
     readout_size: int = setting(
         64,
-        "size of a molecule's vector",
+        "size of a molecule's vector; with --readout sum, it is an atom's",
         MODEL,
         least=1,
         most=8192,

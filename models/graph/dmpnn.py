@@ -15,13 +15,13 @@ from zoo.ops.bond_steps import bond_steps
 
 
 class DMPNN(GraphNetwork):
-    """Its arguments are those of :class:`GGNN`. The ``sum`` readout has no use for ``out_dim``."""
+    """Its arguments mean what :class:`GGNN`'s do. The ``sum`` readout ignores ``out_dim``."""
 
     def __init__(
         self, out_dim: int = 16, hidden_channels: int = 16, n_update_layers: int = 3, *,
         n_edge_types: int = 4, n_edge_kinds: int = BOND_KINDS, readout: str = "sum", **options: Any,
     ) -> None:  # fmt: skip
-        update = BondUpdate(hidden_channels, n_edge_types, n_edge_kinds)
+        update = BondUpdate(hidden_channels, n_edge_types=n_edge_types, n_edge_kinds=n_edge_kinds)
         own = named_readout(readout, hidden_channels, out_dim)
         super().__init__([update], own, n_update_layers, **options)
 
@@ -33,7 +33,9 @@ class BondUpdate(chainer.Chain):
     kinds, the types are embedded in their place.
     """
 
-    def __init__(self, width: int, n_edge_types: int = 4, n_edge_kinds: int = BOND_KINDS) -> None:
+    def __init__(
+        self, width: int, *, n_edge_types: int = 4, n_edge_kinds: int = BOND_KINDS
+    ) -> None:
         super().__init__()
         self.width, self._by_kind = width, bool(n_edge_kinds)
         small = chainer.initializers.LeCunNormal(0.5)  # A node adds up several messages.

@@ -12,7 +12,7 @@ import numpy as np
 
 from zoo.config import BY_ROWS
 from zoo.console import counted, notice, warn
-from zoo.datasets.columns import quoted
+from zoo.datasets.classes import find_class
 from zoo.datasets.featurize import written_atoms
 from zoo.datasets.output import open_results
 from zoo.device import to_device, to_host
@@ -56,11 +56,8 @@ class Explainer:
             raise InputError(f"For {chosen.by}, which writes a folder, call explain_files.")
         self._assessor, self._chosen = assessor, chosen
         self._head = head = assessor.outputs.heads[assessor.outputs.find(chosen.target)]
-        if chosen.label is not None and chosen.label not in head.target.classes:
-            raise InputError(
-                f"--label takes a class of {head.target.name!r}: "
-                f"{quoted(head.target.classes) or 'it has none'}."
-            )
+        classes = head.target.classes
+        self._label = None if chosen.label is None else classes[find_class(classes, chosen.label)]
 
     def in_written_order(self, chunk: Chunk, row: int) -> np.ndarray:
         """A written hydrogen is part of its neighbour, and scores 0."""
@@ -152,7 +149,7 @@ class Explainer:
         weights, classes, label = (
             np.zeros(len(outputs), np.float32),
             self._head.target.classes,
-            self._chosen.label,
+            self._label,
         )
         own = weights[self._head.span]
         if len(own) == 1:

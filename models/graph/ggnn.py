@@ -55,7 +55,12 @@ class GGNN(GraphNetwork):
         if min(out_dim, hidden_channels, n_update_layers, n_atom_types, n_edge_types) < 1:
             raise ValueError("A GGNN's sizes must be at least 1.")
         updates = [
-            GGNNUpdate(hidden_channels, n_edge_types, n_edge_kinds, degree_scaling=degree_scaling)
+            GGNNUpdate(
+                hidden_channels,
+                n_edge_types=n_edge_types,
+                n_edge_kinds=n_edge_kinds,
+                degree_scaling=degree_scaling,
+            )
             for _ in range(1 if weight_tying else n_update_layers)
         ]
         readouts = [
@@ -125,9 +130,9 @@ class GGNNUpdate(chainer.Chain):
     def __init__(
         self,
         width: int,
+        *,
         n_edge_types: int = 4,
         n_edge_kinds: int = BOND_KINDS,
-        *,
         degree_scaling: bool = False,
     ) -> None:
         super().__init__()

@@ -15,18 +15,15 @@ from zoo.ops.neighbours import add_neighbours
 
 
 class GIN(GraphNetwork):
-    """Its arguments are those of :class:`GGNN`, but its steps have their own weights by default.
-
-    It tells edges apart by their kinds alone, and so has no use for ``n_edge_types``.
-    """
+    """Its arguments mean what :class:`GGNN`'s do. It tells edges apart by their kinds alone."""
 
     def __init__(
         self, out_dim: int = 16, hidden_channels: int = 16, n_update_layers: int = 4, *,
-        n_edge_types: int = 4, n_edge_kinds: int = BOND_KINDS, weight_tying: bool = False,
+        n_edge_kinds: int = BOND_KINDS, weight_tying: bool = False,
         readout: str = "gated", degree_scaling: bool = False, **options: Any,
     ) -> None:  # fmt: skip
         updates = [
-            GINUpdate(hidden_channels, n_edge_kinds, degree_scaling=degree_scaling)
+            GINUpdate(hidden_channels, n_edge_kinds=n_edge_kinds, degree_scaling=degree_scaling)
             for _ in range(1 if weight_tying else n_update_layers)
         ]
         own = named_readout(readout, hidden_channels, out_dim)
@@ -37,7 +34,7 @@ class GINUpdate(chainer.Chain):
     """Two layers on the sum of a node and its neighbours. An edge's kind gates what it carries."""
 
     def __init__(
-        self, width: int, n_edge_kinds: int = BOND_KINDS, *, degree_scaling: bool = False
+        self, width: int, *, n_edge_kinds: int = BOND_KINDS, degree_scaling: bool = False
     ) -> None:
         super().__init__()
         self.width, self.degree_scaling = width, degree_scaling

@@ -23,14 +23,19 @@ _BOND_DIGITS = 5, 2, 2, 3
 
 
 class MPNN(GraphNetwork):
-    """An edge network with tied steps, and Set2Set. Its arguments are those of :class:`GGNN`."""
+    """An edge network with tied steps, and Set2Set. Its arguments mean what :class:`GGNN`'s do."""
 
     def __init__(
         self, out_dim: int = 16, hidden_channels: int = 16, n_update_layers: int = 4, *,
         n_edge_types: int = 4, n_edge_kinds: int = BOND_KINDS, edge_features: Any = None,
         readout: str = "set2set", **options: Any,
     ) -> None:  # fmt: skip
-        update = EdgeNetworkUpdate(hidden_channels, n_edge_types, n_edge_kinds, edge_features)
+        update = EdgeNetworkUpdate(
+            hidden_channels,
+            n_edge_types=n_edge_types,
+            n_edge_kinds=n_edge_kinds,
+            edge_features=edge_features,
+        )
         own = named_readout(readout, hidden_channels, out_dim)
         super().__init__([update], own, n_update_layers, **options)
 
@@ -46,6 +51,7 @@ class EdgeNetworkUpdate(chainer.Chain):
     def __init__(
         self,
         width: int,
+        *,
         n_edge_types: int = 4,
         n_edge_kinds: int = BOND_KINDS,
         edge_features: Any = None,

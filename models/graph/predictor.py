@@ -59,9 +59,9 @@ class MoleculePredictor(Predictor):
         return Outputs(self._learned["targets"])
 
     @property
-    def targets(self) -> list[str]:
+    def targets(self) -> tuple[str, ...]:
         """The targets' names, in training order."""
-        return [target.name for target in self._outputs.targets]
+        return tuple(target.name for target in self._outputs.targets)
 
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:
@@ -74,7 +74,7 @@ class MoleculePredictor(Predictor):
             self.config, self._outputs.size, encoding, self._learned.get("layout", {})
         )
 
-    def predict(self, molecules: Any, *, extras: Any = None, strict: bool = False) -> np.ndarray:
+    def predict(self, molecules: Any, /, *, extras: Any = None, strict: bool = False) -> np.ndarray:
         """An array (molecules, targets), in the units of the training file.
 
         Two classes give the probability of the positive one, and more give the index of the
@@ -93,14 +93,14 @@ class MoleculePredictor(Predictor):
 
         return self._as_array(queries.from_python(molecules, extras, self.config), compute, strict)
 
-    def embeddings(self, molecules: Any, *, strict: bool = False) -> np.ndarray:
+    def embeddings(self, molecules: Any, /, *, strict: bool = False) -> np.ndarray:
         """The readout's vectors (molecules, size). Those of a pair, and of members, are joined."""
         return self._as_array(
             queries.from_python(molecules, None, self.config, False), embeddings, strict
         )
 
     def predict_rows(
-        self, molecules: Any, *, extras: Any = None, coverage: float = COVERAGE
+        self, molecules: Any, /, *, extras: Any = None, coverage: float = COVERAGE
     ) -> Iterator[dict[str, Any]]:
         """Stream a dict for each molecule, with the columns that ``zoo predict`` would add."""
         names, score = self._scorer(settings.build(ResultOptions, {"coverage": coverage}))
@@ -119,7 +119,7 @@ class MoleculePredictor(Predictor):
             user_paths(inputs), target, chosen.strict, self._reader(chosen), *self._scorer(chosen)
         )
 
-    def explain(self, molecule: Any, *, extras: Any = None, **options: Any) -> np.ndarray:
+    def explain(self, molecule: Any, /, *, extras: Any = None, **options: Any) -> np.ndarray:
         """A score for each atom, in the order written; of a pair, the first molecule's come first.
 
         The keywords are the flags of ``zoo explain``.
@@ -263,9 +263,7 @@ class MoleculePredictor(Predictor):
         options = self._read_options()
         if self.config.test_data:
             options = dataclasses.replace(options, smiles_column=None)
-        part = self._read_labelled(
-            self._unchanged("test_data" if self.config.test_data else "data"), options
-        )
+        part = self._read_labelled(self._unchanged(self.config.test_setting), options)
         return part.take(np.isin(part.lines, lines))
 
     def _unchanged(self, setting: str) -> Path:

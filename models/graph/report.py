@@ -52,7 +52,7 @@ def findings(
         baseline=metrics.over_folds(trivial),
         baseline_name=f"the training {' or '.join(kinds)}",
         peers=_forest(folds, config) if config.forest and len(first.test) else {},
-        facts={"Data": first.train.path.name, "Molecules": f"{sizes} ({first.method})"},
+        facts={"Molecules": f"{sizes} ({first.method})"},
         galleries=pictures.galleries(
             name, shown[0].joined(*shown[1:]), outputs.heads, outputs.decode(np.concatenate(raw))
         ),

@@ -23,11 +23,9 @@ from zoo.models.graph.outputs import Outputs
 from zoo.models.graph.property_model import members_of
 from zoo.scores import Scores
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
-from zoo.training.order import shuffled_stream
+from zoo.training.order import enough_epochs, shuffled_stream
 from zoo.training.parts import trained_on, warn_if_seen
 
-# A small set gets more epochs, since it needs about as many steps.
-_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 30, 150, 500
 _ENCODING = "descriptors", "descriptor_scaling", "wl_vocabulary", "layout"
 
 
@@ -63,7 +61,7 @@ class MoleculeTask(Task):
             for train, valid in zip(trains, valids, strict=True)
         ]
         self.steps_per_epoch = EpochOrder(len(trains[0]), config.batch_size, 0).steps_per_epoch
-        self.default_epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
+        self.default_epochs = enough_epochs(self.steps_per_epoch, 30, fewest_steps=500, most=150)
         if all(map(metrics.has_roc_auc_alone, valids)):
             # Cross-entropy favours the first epochs when the classes' shares differ between parts.
             self.monitor, self.higher_is_better = "roc_auc", True

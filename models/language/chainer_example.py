@@ -50,7 +50,7 @@ def convert(sources: Sequence[Path], options: ImportOptions) -> Checkpoint:
         raise InputError(f"{path} is not that example's model: it has {listed(theirs)}.") from None
     sizes = {"embedding_size": width, "hidden_size": size}
     config = settings.build(
-        LanguageModelConfig, {"preset": "ptb", "level": "word", "words": "spaced", **sizes}
+        LanguageModelConfig, {"preset": "ptb", "level": "word", "word_split": "spaced", **sizes}
     )
     coding = coding_to_save(Tokenizer("word", spaced=True), vocabulary)
     arrays = {"vocabulary": coding.pop("vocabulary"), "trained_on": np.empty(0, np.uint64)}

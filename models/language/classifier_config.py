@@ -24,7 +24,7 @@ MAX_ARITY = 8
 class FileOptions(TableOptions):
     """How to read a file of texts or trees."""
 
-    format: Literal["auto", "table", "lines", "trees"] = setting(
+    input_format: Literal["auto", "table", "lines", "trees"] = setting(
         "auto", "a table, one bare text a line, or trees in brackets", DATA
     )
     text_column: tuple[str, ...] = setting(
@@ -85,12 +85,10 @@ class TextCNNConfig(ClassifierConfig):
         MODEL,
         role="structure",
     )
-    widths: tuple[int, ...] = setting(
+    spans: tuple[int, ...] = setting(
         (2, 3, 4, 5), "how many tokens the filters span", MODEL, least=1, most=64, role="structure"
     )
-    filters: int = setting(
-        128, "filters of each width", MODEL, least=1, most=4096, role="structure"
-    )
+    filters: int = setting(128, "filters of each span", MODEL, least=1, most=4096, role="structure")
     max_length: int = setting(
         10_000, "read this many tokens of a longer text", MODEL, least=1, most=10**6
     )
@@ -100,8 +98,8 @@ class TextCNNConfig(ClassifierConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 1 <= len(self.widths) <= 16:
-            raise InputError("--widths takes from 1 to 16 numbers, such as 3 4 5.")
+        if not 1 <= len(self.spans) <= 16:
+            raise InputError("--spans takes from 1 to 16 numbers, such as 3 4 5.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -150,7 +150,7 @@ class TextEncoder(Encoder):
             len(self.vocabulary),
             classes,
             embedding_size=config.embedding_size,
-            widths=config.widths,
+            spans=config.spans,
             filters=config.filters,
             dropout=config.dropout,
             input_dropout=config.input_dropout,

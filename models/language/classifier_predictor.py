@@ -20,6 +20,7 @@ from zoo.datasets.corpus_files import content_hash
 from zoo.datasets.document_parts import part_files
 from zoo.datasets.documents import Document, DocumentFile, ReadOptions, document_of, open_documents
 from zoo.datasets.labelled_documents import LabelledDocuments, read_labelled
+from zoo.datasets.named import data_path
 from zoo.datasets.output import check_not_an_input, unique_names
 from zoo.datasets.splits import TEST, TRAIN
 from zoo.datasets.vocabulary import Vocabulary
@@ -27,7 +28,7 @@ from zoo.device import to_device, to_host
 from zoo.errors import InputError
 from zoo.files import optional_path, user_paths
 from zoo.models.language import classifier_data as run_data
-from zoo.models.language.classifier_config import EvaluateOptions, PredictOptions
+from zoo.models.language.classifier_config import EvaluateOptions, FileOptions, PredictOptions
 from zoo.models.language.classifier_inputs import Encoder, TextEncoder, TreeEncoder
 from zoo.models.language.text_cnn import TextBatch
 from zoo.predictions import open_in_turn, open_predictions
@@ -60,7 +61,7 @@ class ClassifierPredictor(Classifier):
         for index, (_, problem, values) in enumerate(self._score(self._documents(inputs), True)):
             yield problem and f"item {index}: {problem}", values[2:]
 
-    def batch(self, texts: str | Iterable[str]) -> Any:
+    def batch(self, texts: str | Iterable[str], /) -> Any:
         """The input that ``link`` takes for these, on its device."""
         documents = list(self._documents(texts))
         for index, document in enumerate(documents):
@@ -102,7 +103,7 @@ class ClassifierPredictor(Classifier):
         )
 
     def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
-        chosen, usable, failed = settings.build(PredictOptions, options), [], []
+        chosen, usable, failed = settings.build(FileOptions, options), [], []
         for path in inputs:
             with self._open(chosen, path) as file:
                 for row in file:
@@ -192,16 +193,16 @@ class ClassifierPredictor(Classifier):
             usual_label_column=self.checkpoint.learned["label_column"],
         )
 
-    def _open(self, chosen: PredictOptions, path: Path) -> Any:
+    def _open(self, chosen: FileOptions, path: Path) -> Any:
         return open_documents(path, self._options(chosen), labelled=False)
 
-    def _read(self, path: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledDocuments:
-        if Path(path).expanduser().is_dir():
-            files = part_files(Path(path).expanduser(), None, None)
+    def _read(self, data: str | os.PathLike[str], chosen: EvaluateOptions) -> LabelledDocuments:
+        if (path := data_path(data, "labelled texts")).is_dir():
+            files = part_files(path, None, None)
             raise InputError(
                 f"{path} has a file for each part. Name one, such as {files[max(files)]}."
             )
-        part = read_labelled(Path(path).expanduser(), self._options(chosen), self.classes)
+        part = read_labelled(path, self._options(chosen), self.classes)
         self._warn_if_trained_on(part.hashes(), "row", path)
         return part
 
@@ -210,7 +211,7 @@ class ClassifierPredictor(Classifier):
         if not len(lines := saved.learned_arrays["test_lines"]):
             raise self._no_test_part()
         home = config.test_data or run_data.data_path(config)
-        recorded = saved.run["data_sha256"]["test_data" if config.test_data else "data"]
+        recorded = saved.run["data_sha256"][config.test_setting]
         if not home.exists() or content_hash(home) != recorded:
             raise self._lost_test_part(home, "the run's test_predictions.csv holds those rows")
         files = part_files(home, None, None)

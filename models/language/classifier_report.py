@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +18,7 @@ _MISTAKES = 12
 _CHARACTERS_SHOWN = 400
 
 
-def findings(
-    parts: Parts, shown: int, logits: np.ndarray, folder: Path, facts: Mapping[str, str]
-) -> Findings:
+def findings(parts: Parts, shown: int, logits: np.ndarray, folder: Path) -> Findings:
     """``logits`` are those of part ``shown``: the test part, unless that is empty."""
     train, valid, test = parts
     part, name, classes = (
@@ -38,7 +35,7 @@ def findings(
         scores=classification.score_classes(logits[: len(test)], test.labels, classes),
         baseline=classification.score_classes(prior, test.labels, classes),
         baseline_name="the commonest class",
-        facts={"Data": train.file.path.name, "Rows": sizes, **facts},
+        facts={"Rows": sizes},
         galleries={f"Predictions on the {name} part": [confusion]},
         passages={f"The worst mistakes in the {name} part": _mistakes(part, logits)},
     )

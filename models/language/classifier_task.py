@@ -26,10 +26,9 @@ from zoo.ops.softmax import linear_cross_entropy
 from zoo.scores import Scores
 from zoo.settings import flag
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.order import enough_epochs
 from zoo.training.parts import trained_on, warn_if_seen
 
-# A small set gets more epochs, since it needs about as many steps.
-_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 4, 100, 600
 _LONGEST_PHRASE = 400  # Tokens. A deep tree's phrases would otherwise grow with its size squared.
 _UNLABELLED = -1
 _RARE_TOKENS = 1  # Names this use of noise.
@@ -62,7 +61,7 @@ class ClassifierTask(Task):
         self.link = self.encoder.build_link(len(self.classes))
         self._order = EpochOrder(len(self._examples), config.batch_size, config.seed)
         self.steps_per_epoch = self._order.steps_per_epoch
-        self.default_epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
+        self.default_epochs = enough_epochs(self.steps_per_epoch, 4, fewest_steps=600, most=100)
 
     @abc.abstractmethod
     def _make_encoder(self, earlier: Checkpoint | None) -> Encoder:
@@ -99,8 +98,10 @@ class ClassifierTask(Task):
     def test(self, moment: Moment) -> Findings:
         shown = max(index for index, examples in enumerate(self._encoded) if examples)
         logits = self.encoder.logits(self.link, self._encoded[shown])
-        facts = {"Vocabulary": counted(len(self.encoder.vocabulary), "token")}
-        return findings(self.parts, shown, logits, moment.folder, facts)
+        return findings(self.parts, shown, logits, moment.folder)
+
+    def facts(self) -> dict[str, str]:
+        return {"Vocabulary": counted(len(self.encoder.vocabulary), "token")}
 
     def learned(self) -> dict[str, Any]:
         file = self.parts.train.file

@@ -77,7 +77,7 @@ def _ratio(default: Any, text: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextOptions:
+class EvaluateOptions:
     """How to read a text file."""
 
     encoding: str | None = setting(
@@ -95,7 +95,7 @@ class ImportOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(TextOptions):
+class PredictOptions(EvaluateOptions):
     per_token: bool = setting(False, "a row for each token, not for each line", DATA)
 
 
@@ -118,7 +118,7 @@ class SampleOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LanguageModelConfig(TextOptions, TrainConfig):
+class LanguageModelConfig(EvaluateOptions, TrainConfig):
     """Data is a text file, a folder of them, or a folder with train, valid and test files."""
 
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {"ptb": _PTB, "awd": _AWD}
@@ -131,7 +131,7 @@ class LanguageModelConfig(TextOptions, TrainConfig):
         role="structure",
     )
     lowercase: bool = setting(False, "fold all text to lower case", DATA, role="structure")
-    words: Literal["raw", "spaced"] | None = setting(
+    word_split: Literal["raw", "spaced"] | None = setting(
         None, "split punctuation from words, or only at spaces (default: found for you)", DATA
     )
     vocab_size: int | None = setting(

@@ -28,13 +28,13 @@ def read_corpus(config: LanguageModelConfig, setup: Setup) -> corpus.Corpus:
             f"--init keeps its own tokens: --level {known[0].level}, "
             f"{'with' if known[0].lowercase else 'without'} --lowercase. Leave those flags out."
         )
-    if known and config.words and (config.words == "spaced") != known[0].spaced:
-        raise InputError("--init keeps its own way of cutting words. Leave --words out.")
+    if known and config.word_split and (config.word_split == "spaced") != known[0].spaced:
+        raise InputError("--init keeps its own way of cutting words. Leave --word-split out.")
     inherited = len(known[1]) if known else 0
     options = corpus.CorpusOptions(
         level=config.level,
         lowercase=config.lowercase,
-        spaced=config.words and config.words == "spaced",
+        spaced=config.word_split and config.word_split == "spaced",
         vocab_size=min(inherited + DEFAULT_VOCABULARY, corpus.MAX_VOCABULARY)
         if config.vocab_size is None
         else config.vocab_size,

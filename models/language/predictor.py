@@ -13,21 +13,21 @@ from typing import Any
 import numpy as np
 
 from zoo import settings
-from zoo.console import counted, listed, notice, warn
+from zoo.console import listed, notice, warn
 from zoo.datasets import corpus
 from zoo.datasets.named import data_path
-from zoo.datasets.output import check_not_an_input, open_results, open_text
+from zoo.datasets.output import check_not_an_input, open_text
 from zoo.datasets.tokens import NEWLINE, Tokenizer
 from zoo.datasets.vocabulary import UNKNOWN_ID, Vocabulary
 from zoo.errors import InputError
 from zoo.files import optional_path, user_paths
 from zoo.models.language import scoring
-from zoo.models.language.config import SampleOptions, ScoreOptions, TextOptions
+from zoo.models.language.config import EvaluateOptions, PredictOptions, SampleOptions
 from zoo.models.language.network import build_network, saved_coding, share_trained_on
 from zoo.models.language.sampling import generate
 from zoo.ops import use_threads
+from zoo.predictions import open_predictions
 from zoo.predictor import Predictor
-from zoo.progress import Progress
 from zoo.scores import Scores
 from zoo.tools.examples import Example, noise, some_ids
 
@@ -64,16 +64,16 @@ class LanguagePredictor(Predictor):
         tokenizer, vocabulary = self._coding
         return tokenizer.join(vocabulary.decode(ids))
 
-    def predict(self, lines: str | Iterable[str]) -> np.ndarray:
+    def predict(self, lines: str | Iterable[str], /) -> np.ndarray:
         """Each line's log-probability, from its first token to its line end, on its own."""
         return np.array([row["log_probability"] for row in self.predict_rows(lines)], np.float64)
 
-    def predict_rows(self, lines: str | Iterable[str]) -> Iterator[dict[str, Any]]:
+    def predict_rows(self, lines: str | Iterable[str], /) -> Iterator[dict[str, Any]]:
         """Stream a dict for each line, with the scores that ``zoo predict`` gives."""
         for scored in self._score(lines):
             yield dict(zip(_LINE_COLUMNS, _line_values(scored), strict=True))
 
-    def predict_tokens(self, line: str) -> list[dict[str, Any]]:
+    def predict_tokens(self, line: str, /) -> list[dict[str, Any]]:
         """A dict for each token of a line, as from ``zoo predict --per-token``."""
         (scored,) = self._score([line])
         return [dict(zip(_TOKEN_COLUMNS, row, strict=True)) for row in self._token_values(scored)]
@@ -108,37 +108,33 @@ class LanguagePredictor(Predictor):
         out: str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
-        chosen = settings.build(ScoreOptions, options)
+        chosen = settings.build(PredictOptions, options)
         paths = user_paths(inputs)
         target = optional_path(out)
         check_not_an_input(target, paths)
         several = len(paths) > 1
         rows, ahead = itertools.tee(
-            ([str(path)] * several, number, line)
+            (path, number, line)
             for path in paths
             for number, line in enumerate(corpus.text_lines(path, chosen.encoding), 1)
         )
         own = _TOKEN_COLUMNS if chosen.per_token else ("text", *_LINE_COLUMNS)
-        results, count = self._score(line for _, _, line in ahead), 0
+        results = self._score(line for _, _, line in ahead)
         first = list(itertools.islice(results, 1))  # A bad file is refused before any output.
-        with (
-            open_results(target, [*["file"] * several, "line", *own, "error"]) as table,
-            Progress("scored", "lines") as progress,
-        ):
-            for (file, number, line), scored in zip(
+        columns, noun = [*["file"] * several, "line", *own], "token" if chosen.per_token else "line"
+        with open_predictions(target, columns, "scored", noun, strict=False) as table:
+            for (path, number, line), scored in zip(
                 rows, itertools.chain(first, results), strict=True
             ):
+                place = [*[str(path)] * several, number]
                 if chosen.per_token:
                     for position, token, known, log_prob in self._token_values(scored):
-                        table.write([*file, number, position, token, int(known), log_prob, None])
+                        table.add([*place, position, token, int(known), log_prob], "", path)
                 else:
-                    table.write([*file, number, line, *_line_values(scored), None])
-                count += 1
-                progress.update(count)
-        notice(f"Scored {counted(count, 'line')}" + (f" into {target}" if target else ""))
+                    table.add([*place, line, *_line_values(scored)], "", path)
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
-        encoding = settings.build(TextOptions, options).encoding
+        encoding = settings.build(EvaluateOptions, options).encoding
         self._check_needs_data(data, options)
         if data is None:
             text = self._own_test_part()
@@ -176,7 +172,7 @@ class LanguagePredictor(Predictor):
         saved, config = self.checkpoint, self.config
         if not (spans := saved.learned["test_spans"]):
             raise self._no_test_part()
-        setting = "test_data" if config.test_data else "data"
+        setting = config.test_setting
         path = getattr(config, setting) or corpus.SAMPLE
         if not path.exists() or corpus.content_hash(path) != saved.run["data_sha256"][setting]:
             raise self._lost_test_part(path)

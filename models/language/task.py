@@ -27,10 +27,11 @@ from zoo.models.language.network import (
 from zoo.models.language.sampling import generate
 from zoo.scores import Scores
 from zoo.training import Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.order import enough_epochs
 
 _MOST_VALIDATED = 200_000  # Tokens, so that evaluations stay a small part of a run.
 _MOST_STEPS_UNEVALUATED = 5000
-_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 8, 40, 600, 20_000
+_MOST_STEPS = 20_000
 _EPOCHS_ON_THE_SAMPLE = 4
 _SAMPLES_KEPT = 8
 _SAMPLE_LENGTHS = {"char": 300, "word": 60}
@@ -55,10 +56,9 @@ class LanguageTask(Task):
         super().__init__(config, setup)
         self.corpus = read_corpus(config, setup)
         ids = self.corpus.train.ids
-        notice(f"Text: {self._sizes()}; a vocabulary of {len(self.corpus.vocabulary):,}")
         self._rows, self._width = batch_shape(config, len(ids))
         self.steps_per_epoch = -(-len(ids) // (self._rows * self._width))
-        epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
+        epochs = enough_epochs(self.steps_per_epoch, 8, fewest_steps=600, most=40)
         self.default_epochs = max(min(epochs, _MOST_STEPS // self.steps_per_epoch), 1)
         if config.data is None:
             self.default_epochs = _EPOCHS_ON_THE_SAMPLE
@@ -104,19 +104,17 @@ class LanguageTask(Task):
         return False
 
     def test(self, moment: Moment) -> Findings:
-        text, config = self.corpus, self.config
+        text = self.corpus
         samples = {f"after step {step:,}": sample for step, sample in self.state["samples"]}
         return Findings(
             scores=scoring.final_scores(self.link, text.test),
             baseline=scoring.unigram_scores(text.counts, text.test),
             baseline_name="token frequencies",
-            facts={
-                "Data": (config.data or corpus.SAMPLE).name,
-                "Text": self._sizes(),
-                "Vocabulary": f"{len(text.vocabulary):,} tokens",
-            },
             passages={"Samples as training went on": samples},
         )
+
+    def facts(self) -> dict[str, str]:
+        return {"Text": self._sizes(), "Vocabulary": counted(len(self.corpus.vocabulary), "token")}
 
     def learned(self) -> dict[str, Any]:
         coding = coding_to_save(self.corpus.tokenizer, self.corpus.vocabulary)

@@ -45,7 +45,7 @@ def text_batch(texts: Sequence[Any], *, device: Any = None) -> TextBatch:
 
 
 class TextCNN(chainer.Chain):
-    """Embedding, filters of several widths, ReLU, the maximum over time, and a linear layer.
+    """Embedding, filters of several spans, ReLU, the maximum over time, and a linear layer.
 
     A text's result depends on neither its padding nor the rest of the batch.
 
@@ -53,9 +53,9 @@ class TextCNN(chainer.Chain):
         vocabulary_size: How many token ids there are.
         classes: How many outputs there are.
         embedding_size: Size of a token's vector.
-        widths: How many tokens a filter spans. Child k of ``filters`` has ``W``
-            (widths[k], filters, embedding_size) and ``b``.
-        filters: Filters of each width.
+        spans: How many tokens a filter spans. Child k of ``filters`` has ``W``
+            (spans[k], filters, embedding_size) and ``b``.
+        filters: Filters of each span.
         dropout: Of the pooled features.
         input_dropout: Of the tokens' vectors. A token has one mask throughout a batch.
     """
@@ -66,7 +66,7 @@ class TextCNN(chainer.Chain):
         classes: int = 2,
         *,
         embedding_size: int = 128,
-        widths: Sequence[int] = (2, 3, 4, 5),
+        spans: Sequence[int] = (2, 3, 4, 5),
         filters: int = 128,
         dropout: float = 0.5,
         input_dropout: float = 0.0,
@@ -77,17 +77,15 @@ class TextCNN(chainer.Chain):
             self.embed = L.EmbedID(
                 vocabulary_size, embedding_size, chainer.initializers.Uniform(0.1)
             )
-            self.filters = chainer.ChainList(
-                *(_Filters(w, filters, embedding_size) for w in widths)
-            )
-            self.l_out = L.Linear(len(widths) * filters, classes)
+            self.filters = chainer.ChainList(*(_Filters(w, filters, embedding_size) for w in spans))
+            self.l_out = L.Linear(len(spans) * filters, classes)
 
     def forward(self, texts: Any) -> chainer.Variable:
         """Logits (B, classes), from a :class:`TextBatch` or from ids (B, T) padded with -1."""
         return affine(self.features(texts), self.l_out.W, self.l_out.b)
 
     def features(self, texts: Any) -> chainer.Variable:
-        """What the last layer sees: (B, len(widths)·filters)."""
+        """What the last layer sees: (B, len(spans)·filters)."""
         if not isinstance(texts, TextBatch):
             texts = text_batch(list(to_host(texts)), device=self.device)
         x = dropout(embed(texts.tokens, self.embed.W), self.input_dropout)

@@ -110,7 +110,7 @@ class _Blocks:
         return Batch(x, texts, [each.band for each in examples])
 
     def _augmented(self, row: int, rng: Random) -> Drawing:
-        picture, strength = as_picture(self._pictures.pixels(row)), self._config.augment
+        picture, strength = as_picture(self._pictures.pixels(row)), self._config.augment_strength
         is_scene = self._pictures.canvas.width is not None
         if strength and getattr(self._config, "views", 1) == 1:
             # Skew would change which of two regions is further left.

@@ -124,7 +124,7 @@ class ReaderConfig(GroupOptions, TextOptions, LabelOptions, TrainConfig):
     )
     image_size: tuple[int, ...] = ()
     color: Literal["rgb", "grey"] = structure("grey", "what the network sees", _PICTURES)
-    augment: float = setting(
+    augment_strength: float = setting(
         0.7, "how much training varies real pictures; 0 is off", _PICTURES, least=0, most=1
     )
     crop_size: tuple[int, ...] = ()

@@ -57,12 +57,12 @@ class ReaderPredictor(Predictor):
     def build_link(self) -> Any:
         return build_network(self.config, len(self.charset) + 1)
 
-    def predict(self, pictures: Any, **options: Any) -> list[str | None]:
+    def predict(self, pictures: Any, /, **options: Any) -> list[str | None]:
         """Each one's text. It takes the keywords of ``read``."""
         return [each.text if each else None for each in self.read(pictures, **options)]
 
     def read(
-        self, pictures: Any, *, beam: int = 1, allow: str | None = None,
+        self, pictures: Any, /, *, beam: int = 1, allow: str | None = None,
         lexicon: Iterable[str] | os.PathLike[str] | None = None, strict: bool = False,
     ) -> list[Reading | None]:  # fmt: skip
         """Each one's ``text``, ``confidence`` and ``regions``, which have ``corners`` too.

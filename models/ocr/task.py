@@ -75,7 +75,6 @@ class ReaderTask(Task, abc.ABC):
         own = [data.pictures.items[row] for row in shown]
         return Findings(
             scores=score_texts(texts, [item.label or "" for item in items], self.by_region),
-            facts=self.facts(),
             galleries={"The regions as training went on": previews(moment.folder)}
             | report.examples(own, pictures, readings, self.by_region),
         )
@@ -85,7 +84,7 @@ class ReaderTask(Task, abc.ABC):
         return pictures, read(self.link, Decoder(self.alphabet), pictures, keep_empty=keep_empty)
 
     def learned(self) -> dict[str, Any]:
-        first = self.data.places["test_data" if self.config.test_data else "data"].start
+        first = self.data.places[self.config.test_setting].start
         return {
             "charset": self.alphabet.characters,
             "trained_on": self._trained_on,

@@ -19,7 +19,7 @@ PAPER: dict[str, Any] = {
     "hidden_size": 512,
     "layers": 3,
     "dropout": 0.4,
-    "features": "linear",
+    "magnitudes": "linear",
     "bandwidth": 16_000.0,
     "seconds": 6.0,
     "speed": 0.0,
@@ -116,8 +116,8 @@ class UMXConfig(TrainConfig):
     hidden_size: int = structure(128, "width of each stem's network", MODEL, least=2, most=4096)
     layers: int = structure(2, "LSTM layers", MODEL, least=1, most=16)
     unidirectional: bool = structure(False, "the LSTM reads only forward in time", MODEL)
-    features: Literal["log", "linear"] = structure(
-        "log", "how the network sees magnitudes; log ignores the level", MODEL
+    magnitudes: Literal["log", "linear"] = structure(
+        "log", "how the network sees them; log ignores the level", MODEL
     )
     dropout: float = setting(0.0, "between LSTM layers", MODEL, least=0, below=1)
 

@@ -18,5 +18,5 @@ def build_network(config: Any, stems: int) -> OpenUnmix:
         layers=config.layers,
         dropout=config.dropout,
         unidirectional=config.unidirectional,
-        logarithmic=config.features == "log",
+        logarithmic=config.magnitudes == "log",
     )

@@ -15,6 +15,7 @@ from zoo.console import counted, listed, notice, warn
 from zoo.datasets import sounds, stem_output, stems
 from zoo.datasets.folders import walk
 from zoo.datasets.named import data_path
+from zoo.datasets.output import separator_of
 from zoo.datasets.sounds import Sound
 from zoo.datasets.splits import TEST, TRAIN
 from zoo.datasets.stem_folders import list_entries
@@ -52,18 +53,18 @@ class SeparationPredictor(Predictor):
     def build_link(self) -> Any:
         return build_network(self.config, len(self.checkpoint.learned["stems"]))
 
-    def predict(self, samples: Any, rate: int, **options: Any) -> dict[str, np.ndarray]:
+    def predict(self, samples: Any, /, sample_rate: int, **options: Any) -> dict[str, np.ndarray]:
         """Stems by name, as float32 arrays of the mixture's shape that add up to it.
 
         Args:
             samples: (n,), (n, channels) or (channels, n): the longer axis is time.
-            rate: Their sample rate, in Hz.
+            sample_rate: In Hz.
             **options: ``stems``, ``wiener`` and ``chunk_seconds``, as for ``zoo predict``.
         """
         chosen, given = settings.build(StemOptions, options), np.asarray(samples)
-        groups, mixture = self._groups(chosen), _as_frames(given, rate)
+        groups, mixture = self._groups(chosen), _as_frames(given, sample_rate)
         with self.inference():
-            blocks = self._separator(chosen).stream([mixture], int(rate))
+            blocks = self._separator(chosen).stream([mixture], int(sample_rate))
             own = np.concatenate([_grouped(each, groups) for _, each in blocks], axis=1)
         if given.ndim == 2 and len(given) != len(mixture):
             own = own.swapaxes(1, 2)
@@ -106,6 +107,8 @@ class SeparationPredictor(Predictor):
 
     def evaluate(self, data: str | os.PathLike[str] | None = None, **options: Any) -> Scores:
         chosen = settings.build(EvaluateOptions, options)
+        if chosen.per_track:
+            separator_of(chosen.per_track, "--per-track")  # Before the long work.
         tracks = self._own_test_part() if data is None else self._read(data_path(data, "sounds"))
         names = sorted({name for track in tracks for name in track.stems})
         pairings = scoring.paired(self.stems, names)

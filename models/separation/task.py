@@ -95,7 +95,6 @@ class SeparationTask(Task):
             shown = scoring.score_tracks(self._separator, tracks, self._pairings)
         return Findings(
             scores=metrics.summary(scores, names),
-            facts=self.facts(),
             galleries=report.galleries(self._separator, tracks, shown, names),
         )
 
@@ -182,7 +181,7 @@ class SeparationTask(Task):
     def facts(self) -> dict[str, str]:
         config = self.config
         return {
-            "Data": self.data.sizes(),
+            "Parts": self.data.sizes(),
             "Stems": listed(self.data.stems, 16),
             "Sound": f"{config.sample_rate:,} Hz, {'stereo' if config.channels == 2 else 'mono'}, "
             f"frames of {config.window_size:,} samples every {config.hop:,}",

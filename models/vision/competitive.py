@@ -92,7 +92,7 @@ class CompetitiveNetwork(chainer.Chain):
     """
 
     def __init__(
-        self, classes: int = 10, channels: int = 3, size: Sequence[int] = (12, 16),
+        self, classes: int = 10, channels: int = 3, *, size: Sequence[int] = (32, 32),
         widths: Sequence[int] = (16, 64),
     ) -> None:  # fmt: skip
         super().__init__()

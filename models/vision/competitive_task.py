@@ -15,7 +15,8 @@ from zoo.models.vision.config import CompetitiveConfig
 from zoo.models.vision.task import ImageTask
 from zoo.training import Findings, Loss, Moment, Phase, Picture
 
-_PLAIN_SGD = {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "warmup": 0.0}
+_HOOKS = "clip_norm", "clip_value", "weight_decay", "lasso", "gradient_noise"
+_PLAIN_SGD = {"optimizer": "sgd", **dict.fromkeys(["momentum", "warmup", *_HOOKS], 0.0)}
 _MOST_DRAWN, _SHEET_WIDTH = 64, 640
 
 

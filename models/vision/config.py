@@ -35,6 +35,13 @@ class ExplainOptions(AttributionOptions, PictureOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CompetitiveExplainOptions(ExplainOptions):
+    """No gradient passes a choice of winners."""
+
+    by: Literal["occlusion", "influence", "representer"] = "occlusion"
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(PictureOptions):
     label_column: str | None = setting(
         None, "a list's column of classes (default: found for you)", DATA, metavar="COLUMN"

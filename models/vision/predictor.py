@@ -34,7 +34,12 @@ from zoo.datasets.output import check_not_an_input, open_results, unique_names
 from zoo.device import to_device, to_host
 from zoo.errors import InputError
 from zoo.files import atomic_writer, optional_path, user_paths
-from zoo.models.vision.config import EvaluateOptions, ExplainOptions, PredictOptions
+from zoo.models.vision.config import (
+    CompetitiveExplainOptions,
+    EvaluateOptions,
+    ExplainOptions,
+    PredictOptions,
+)
 from zoo.models.vision.data import SAMPLE, list_source
 from zoo.models.vision.heat_maps import heat_map, pixel_scores
 from zoo.models.vision.inputs import image_batch, scaling
@@ -62,6 +67,8 @@ class _Classifier(Classifier):
     255 or of 0 to 1. One picture stands for a list of one.
     """
 
+    _explain_options: type[ExplainOptions] = ExplainOptions
+
     def build_link(self) -> Any:
         return build_network(self.config, self.checkpoint.learned["layout"], len(self.classes))
 
@@ -69,7 +76,7 @@ class _Classifier(Classifier):
         for problem, values in self._classified(self._decoded(inputs), every_class=True):
             yield problem, values[2:]
 
-    def embeddings(self, pictures: Any, *, image_size: int | None = None) -> np.ndarray:
+    def embeddings(self, pictures: Any, /, *, image_size: int | None = None) -> np.ndarray:
         """What the last layer sees: (pictures, width). ``image_size`` replaces its own side."""
         frame = frame_of(self.config)
         if image_size:
@@ -83,7 +90,7 @@ class _Classifier(Classifier):
                 rows.append(to_host(self.link.features(self._batch(chunk))))
         return np.concatenate(rows)
 
-    def batch(self, pictures: Any) -> Any:
+    def batch(self, pictures: Any, /) -> Any:
         """The input that ``link`` takes for these, on its device."""
         return self._batch(list(self._decoded(pictures)))
 
@@ -121,9 +128,9 @@ class _Classifier(Classifier):
             for item, (problem, values) in zip(items, results, strict=True):
                 table.add([item.file, *[item.row] * has_index, *values], problem, item.name)
 
-    def explain(self, picture: Any, **options: Any) -> np.ndarray:
+    def explain(self, picture: Any, /, **options: Any) -> np.ndarray:
         """A score for each pixel that the network sees. It takes ``zoo explain``'s flags."""
-        chosen = settings.build(ExplainOptions, options)
+        chosen = settings.build(self._explain_options, options)
         [result] = self._decoded([picture], self._frame(chosen))
         if result.pixels is None:
             raise InputError(f"Cannot read {result.problem}.")
@@ -132,7 +139,7 @@ class _Classifier(Classifier):
     def explain_files(
         self, inputs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], **options: Any
     ) -> None:
-        chosen, paths = settings.build(ExplainOptions, options), user_paths(inputs)
+        chosen, paths = settings.build(self._explain_options, options), user_paths(inputs)
         if chosen.by in BY_ROWS:
             super().explain_files(inputs, out, **options)
             return
@@ -176,7 +183,7 @@ class _Classifier(Classifier):
         )
 
     def asked_rows(self, inputs: Sequence[Path], options: Mapping[str, Any]) -> Rows:
-        chosen = settings.build(ExplainOptions, options)
+        chosen = settings.build(self._explain_options, options)
         frame, items = self._asked(inputs, chosen)
         images = Images(items, frame, threads=self.threads, strict=chosen.strict)
         lost = (items[at] for at in np.setdiff1d(range(len(items)), images.places))
@@ -260,10 +267,4 @@ class ImagePredictor(_Classifier):
 class CompetitivePredictor(_Classifier):
     """What ``zoo.load`` returns for ``competitive``."""
 
-    def _explained(self, pixels: np.ndarray, chosen: ExplainOptions) -> Any:
-        if chosen.by not in ("occlusion", *BY_ROWS):
-            raise InputError(
-                f"No gradient passes a choice of winners, so --by {chosen.by} suits only resnet "
-                "and vgg. Give --by occlusion, influence or representer."
-            )
-        return super()._explained(pixels, chosen)
+    _explain_options = CompetitiveExplainOptions

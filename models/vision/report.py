@@ -38,9 +38,7 @@ def facts(parts: ImageParts, config: ImageClassifierConfig) -> dict[str, str]:
     }
 
 
-def findings(
-    parts: ImageParts, shown: int, logits: np.ndarray, config: ImageClassifierConfig, folder: Path
-) -> Findings:
+def findings(parts: ImageParts, shown: int, logits: np.ndarray, folder: Path) -> Findings:
     """``logits`` are those of the part ``shown``, which is the test part if there is one."""
     classes, part, test = parts.classes, parts.part(shown), parts.part(TEST)
     if shown == TEST:
@@ -51,7 +49,6 @@ def findings(
         scores=classification.score_classes(logits[: len(test)], test.labels, classes),
         baseline=classification.score_classes(prior, test.labels, classes),
         baseline_name="the commonest class",
-        facts=facts(parts, config),
         galleries={
             f"Predictions on the {name} part": [
                 confusion_picture(part.labels, logits.argmax(axis=1), classes)

@@ -31,10 +31,11 @@ class ResNet(chainer.Chain):
         self,
         classes: int = 10,
         channels: int = 3,
+        *,
         stages: Sequence[Sequence[Sequence[int]]] = (((64, 64),), ((128, 128),), ((256, 256),)),
         stem: Literal["plain", "pooled", "imagenet"] = "pooled",
         stem_width: int = 32,
-        downsample: Literal["stride", "pool"] = "stride",
+        downsample: Literal["stride", "pool"] = "pool",
         shortcuts: Sequence[bool] = (),
     ) -> None:
         super().__init__()

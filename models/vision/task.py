@@ -26,10 +26,9 @@ from zoo.models.vision.inputs import image_batch
 from zoo.models.vision.network import build_network, frame_of, layout_of, run_network
 from zoo.scores import Scores
 from zoo.training import EpochOrder, Findings, Loss, Moment, Phase, Setup, Share, Task
+from zoo.training.order import enough_epochs
 from zoo.training.parts import list_sources, trained_on, warn_if_seen
 
-# A small set gets more epochs, since it needs about as many steps.
-_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 10, 60, 400
 _FINE_TUNING_SHARE = 1 / 3
 _MOST_FOR_VALIDATION = 2500
 _PIXELS_A_SHIFT = 16
@@ -59,7 +58,7 @@ class ImageTask(Task):
             self._layout = earlier.learned["layout"]
         self.link = build_network(config, self._layout, len(self.parts.classes))
         self.steps_per_epoch = EpochOrder(len(train), config.batch_size, 0).steps_per_epoch
-        epochs = min(max(_EPOCHS, _FEWEST_STEPS // self.steps_per_epoch), _MOST_EPOCHS)
+        epochs = enough_epochs(self.steps_per_epoch, 10, fewest_steps=400, most=60)
         self.default_epochs = round(epochs * (_FINE_TUNING_SHARE if config.init else 1))
         self._batches = _Batches(train, len(self.parts.classes), config, setup.share)
         self._ahead = Ahead(self._batches.make, 1 if self._images.fit_in_memory else _MOST_AHEAD)
@@ -86,11 +85,11 @@ class ImageTask(Task):
     def test(self, moment: Moment) -> Findings:
         shown = int(self.parts.parts.max())
         logits = run_network(self.link, self.parts.part(shown))
-        return report.findings(self.parts, shown, logits, self.config, moment.folder)
+        return report.findings(self.parts, shown, logits, moment.folder)
 
     def learned(self) -> dict[str, Any]:
         test = self.parts.part(TEST)
-        first = self._places["test_data" if self.config.test_data else "data"].start
+        first = self._places[self.config.test_setting].start
         return {
             "classes": self.parts.classes,
             "layout": self._layout,

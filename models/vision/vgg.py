@@ -23,6 +23,7 @@ class VGG(chainer.Chain):
         self,
         classes: int = 10,
         channels: int = 3,
+        *,
         stages: Sequence[Sequence[int]] = ((32,), (64, 64), (128, 128), (256, 256)),
     ) -> None:
         super().__init__()

@@ -1,13 +1,15 @@
+import collections
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from support import TINY_GGNN
 
 import zoo
-from zoo import catalog, settings
+from zoo import catalog, checkpoint, settings
 
 
 @pytest.fixture
@@ -51,6 +53,27 @@ def test_help_leaves_out_what_a_model_has_no_use_for(cli):
     assert "--valid-data" not in cli("train", "singan", "--help").out
     assert "--sparsity" not in cli("train", "ggnn", "--help").out
     assert "--sparsity" in cli("train", "vgg", "--help").out
+
+
+def test_a_switch_that_a_file_turned_on_can_be_turned_off(cli):
+    Path("my.toml").write_text("recompute = true\nsteps = 1\nwidths = [4]")
+    for flags, expected in ([], True), (["--no-recompute"], False):
+        cli("train", "vgg", "--config", "my.toml", "--out", "run", "--overwrite", *flags)
+        assert checkpoint.read("run").config["recompute"] is expected
+
+
+@pytest.mark.parametrize("model", catalog.models())
+def test_named_data_of_another_kind_is_refused_before_it_is_fetched(model, cli):
+    other = "esol" if catalog.find(model).reads == "images" else "mnist"
+    assert "and this model reads" in cli("train", model, "--data", other, status=2).err
+
+
+def test_a_flag_takes_one_kind_of_value_in_every_model():
+    kinds = collections.defaultdict(set)
+    for entry in catalog.models().values():
+        for name, each in settings.describe(catalog.resolve(entry.config)).items():
+            kinds[name].add((each.kind, bool(each.choices)))
+    assert {name: own for name, own in kinds.items() if len(own) > 1} == {}
 
 
 @pytest.mark.parametrize("model", catalog.models())

@@ -96,7 +96,7 @@ def test_numbers_and_classes_with_gaps_are_learned_together(train, measured, tmp
     assert (scores["roc_auc/ok"], scores["count/ok"]) == (pytest.approx(area), len(known))
     predictor = zoo.load(tmp_path / "run")
     (array,), (named,) = predictor.predict("CCO"), predictor.predict_rows("CCO")
-    assert predictor.targets == ["y", "ok", "band"]
+    assert predictor.targets == ("y", "ok", "band")
     assert predictor.classes["band"][int(array[2])] == named["band_pred"]
     assert sum(named[f"band_prob_{name}"] for name in ("low", "mid", "high")) == pytest.approx(1)
     assert array[:2].tolist() == [named["y_pred"], named["ok_pred"]]

@@ -149,7 +149,7 @@ def test_an_mnist_folder_with_class_names():
         Path(f"{part}-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(PIXELS[rows, ..., 0])))
         Path(f"{part}-labels-idx1-ubyte").write_bytes(idx(LABELS[rows].astype(np.uint8)))
     Path("train-images-idx3-ubyte").write_bytes(idx(PIXELS[:4, ..., 0]))
-    Path("classes.txt").write_text("a\nb\nc\n")
+    Path("classes.txt").write_bytes("a\r\nb\r\nc\r\n\r\n".encode("utf-8-sig"))
     parts = [0, 0, 0, 0, 2, 2]
     items = sorted(listing("."), key=lambda item: item.part)
     assert [(item.label, item.part) for item in items] == [*zip("abcabc", parts, strict=True)]

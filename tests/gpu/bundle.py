@@ -95,16 +95,13 @@ def stand_in_for_rdkit(folder):
 
 def _molecules():
     """The bundled sample's and the catalog's examples, with rich features and with basic ones."""
+    from networks import SMILES
     from support import read_csv
 
-    from zoo import catalog
     from zoo.datasets.featurize import featurize
     from zoo.models.graph.data import SAMPLE
 
-    texts = [row["smiles"] for row in read_csv(SAMPLE)]
-    for entry in catalog.models().values():
-        if entry.make_input.endswith(":molecule_batch"):
-            texts += entry.example[0]
+    texts = [row["smiles"] for row in read_csv(SAMPLE)] + SMILES
     everything = {"identify": True, "scaffolds": True, "fingerprints": True}
     found = {
         features == "rich": featurize(texts, features=features, **everything)

@@ -8,6 +8,7 @@ import chainer
 import chainer.functions as F
 import numpy as np
 import pytest
+from networks import NETWORKS
 from support import read_csv
 
 import zoo
@@ -34,16 +35,16 @@ def moved_to_gpu(name, runs, tmp_path_factory):
 
 
 def test_the_link_gives_the_cpu_s_output_and_gradients(name):
-    entry, results = catalog.find(name), []
+    network, results = NETWORKS[name], []
     for where in map(device.select, ["cpu", "gpu"]):
         device.seed_noise(where, 0)
-        link = catalog.resolve(entry.link)()
+        link = network.build()
         rng = np.random.default_rng(0)
         for param in link.params():  # With biases of 0, a blank region lies on the ReLU's kink.
             param.array += rng.normal(0, 0.01, param.shape) * (param.ndim == 1)
         link.to_device(where)
         link.cleargrads()
-        batch = converters.to_device(catalog.resolve(entry.make_input)(*entry.example), where)
+        batch = converters.to_device(network.make_input(), where)
         with chainer.using_config("train", False):
             y = link(batch)
         F.sum(F.sin(y)).backward()

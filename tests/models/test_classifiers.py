@@ -29,7 +29,7 @@ def randomised(link):
 
 
 def test_the_cnn_is_a_wide_convolution_whatever_the_batch_and_padding():
-    link = randomised(TextCNN(9, 3, embedding_size=4, widths=(1, 5), filters=6))
+    link = randomised(TextCNN(9, 3, embedding_size=4, spans=(1, 5), filters=6))
     texts = [[3], [1, 2, 8, 2, 0, 4, 5], [7, 7]]
     expected = []
     for text in texts:

@@ -47,4 +47,14 @@ def test_the_filters_never_see_a_label_and_the_report_draws_them(tmp_path, cli):
     for key, array in weights[0].items():
         assert np.array_equal(array, weights[1][key]) == key.startswith("layers/")
     assert "First layer" in (tmp_path / "true" / "report.html").read_text()
-    assert "--by occlusion" in cli("explain", "true", "true.npz", status=2).err
+    np.savez("two.npz", images=pictures[:2])
+    cli("explain", "true", "two.npz")
+    assert "occlusion" in cli("explain", "true", "two.npz", "--by", "gradient", status=2).err
+
+
+def test_the_filters_stand_still_whatever_the_classifier_s_hooks(tmp_path):
+    flags = TINY["competitive"] | {"lasso": 0.01, "gradient_noise": 0.1, "schedule": "constant"}
+    runs = (zoo.train("competitive", steps=n, out=tmp_path / str(n), **flags) for n in (4, 7))
+    early, late = (checkpoint.read(run.folder / checkpoint.LAST).weights for run in runs)
+    for key, array in early.items():
+        assert np.array_equal(array, late[key]) == key.startswith("layers/")

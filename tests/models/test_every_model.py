@@ -11,6 +11,7 @@ import chainer
 import chainer.functions as F
 import numpy as np
 import pytest
+from networks import NETWORKS
 from support import TINY, ask_to_stop, assert_same_run, during_steps, read_csv, read_log
 
 import zoo
@@ -34,15 +35,14 @@ def generates_pictures(name):
 
 
 def link_and_input(name, seed=0):
-    entry = catalog.find(name)
     device.seed_noise(device.select("cpu"), seed)
-    link = catalog.resolve(entry.link)()
+    link = NETWORKS[name].build()
     for param in link.params():
         if param.size == 1 and not param.array:  # A gate that starts shut would hide its branch.
             param.array[...] = 0.5
         elif param.ndim == 1:  # With biases of 0, a blank region lies on the ReLU's kink.
             param.array += np.random.default_rng(seed).normal(0, 0.01, param.shape)
-    return link, catalog.resolve(entry.make_input)(*entry.example)
+    return link, NETWORKS[name].make_input()
 
 
 def output(link, batch):
@@ -56,9 +56,7 @@ def run(name, tmp_path_factory):
 
 
 def test_its_class_imports_without_rdkit_librosa_or_the_trainer(name):
-    entry = catalog.find(name)
-    assert entry.link.startswith("zoo.models:")
-    model, helper = (name.split(":")[1] for name in (entry.link, entry.make_input))
+    model, helper, _ = NETWORKS[name]
     program = (
         f"import sys; sys.modules.update(dict.fromkeys({['rdkit', 'librosa', 'zoo.training']}));"
         f"from zoo.models import {model}, {helper};"

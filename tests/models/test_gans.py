@@ -44,7 +44,7 @@ def shades(tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(shades, tmp_path_factory):
     flags = tiny("sngan", steps=120, eval_every=60, batch_size=16, width=4, d_width=4, lr=0.01)
-    flags |= {"image_size": 28, "augment": False}
+    flags |= {"image_size": 28, "augment": "none"}
     return zoo.train("sngan", data=shades, out=tmp_path_factory.mktemp("run"), **flags).folder
 
 
@@ -220,18 +220,19 @@ def test_sample_writes_files_a_sheet_and_an_animation(run, cli):
 
 def test_evaluate_names_its_features_and_counts(run, shades, cli, tmp_path):
     zoo.train("vgg", out=tmp_path / "vgg", steps=1, **TINY["vgg"])
-    ran = cli("evaluate", run, "--data", shades, "--features", "vgg", "--json")
+    ran = cli("evaluate", run, "--data", shades, "--scored-by", "vgg", "--json")
     scores = json.loads(ran.out)
     assert (scores["features"], scores["count"]) == (f"{tmp_path / 'vgg'} at 8 px", 13)
     assert scores["count_generated"] == 40
     assert (
-        "for training" in cli("evaluate", run, "--data", shades, "--features", "none", status=2).err
+        "for training"
+        in cli("evaluate", run, "--data", shades, "--scored-by", "none", status=2).err
     )
     assert all(words in ran.err for words in ("Inception", "cut.png", "go by kid", "trained on 13"))
     (tmp_path / "empty").mkdir()
     assert "JPEG, PNG" in cli("evaluate", run, "--data", "empty", status=2).err
     assert "is one picture" in cli("evaluate", run, "--data", SAMPLE, status=2).err
-    assert "is a sngan" in cli("evaluate", run, "--data", shades, "--features", run, status=2).err
+    assert "is a sngan" in cli("evaluate", run, "--data", shades, "--scored-by", run, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -257,7 +258,7 @@ def test_a_size_that_is_not_allowed_and_a_single_picture_are_refused(cli):
     assert "28, 32, 40" in cli("train", "dcgan", "--image-size", 50, status=2).err
     assert (
         "use singan"
-        in cli("train", "sngan", "--data", SAMPLE, "--features", "pixels", status=2).err
+        in cli("train", "sngan", "--data", SAMPLE, "--scored-by", "pixels", status=2).err
     )
 
 
@@ -268,7 +269,7 @@ def test_with_no_network_training_ends_and_says_what_it_could_not_score(
         raise ZooError("Cannot download it.")
 
     monkeypatch.setattr(catalog, "pretrained_path", offline)
-    result = zoo.train("dcgan", out=tmp_path, **tiny("dcgan", features=None))
+    result = zoo.train("dcgan", out=tmp_path, **tiny("dcgan", scored_by=None))
     assert (result.status, result.metrics) == ("finished", {})
     assert "cannot score frechet" in capsys.readouterr().err
     zoo.train("dcgan", out=tmp_path, resume=True, **tiny("dcgan", steps=4))
@@ -312,7 +313,7 @@ def test_singan_learns_its_picture_level_by_level(pyramid):
     assert model.sizes == [(12, 16), (16, 21), (21, 28)]
     assert [entry["stage"] for entry in log] == [0, 1, 2]
     real = model.checkpoint.learned_arrays["picture"].astype(float)
-    errors = [abs(model.sample(2, level=level) - real).mean() for level in (0, 2)]
+    errors = [abs(model.sample(2, first_level=level) - real).mean() for level in (0, 2)]
     assert errors[1] < 0.85 * errors[0]
     assert model.sample(1, size=(30, 70)).shape == (1, 30, 70, 3)
     np.testing.assert_array_equal(model.sample(3, seed=4)[2], model.sample(1, seed=6)[0])
@@ -324,11 +325,11 @@ def test_singan_harmonises_only_under_the_mask(pyramid, cli):
         own.paste("white", (0, 0, 8, 8))
     picture.save("pasted.png")
     mask.save("mask.png")
-    cli("sample", pyramid, "--image", "pasted.png", "--mask", "mask.png", "--level", 1)
+    cli("sample", pyramid, "--image", "pasted.png", "--mask", "mask.png", "--first-level", 1)
     change = abs(np.asarray(Image.open("samples/seed00000.png"), int) - picture)
     assert change[:8, :8].mean() > 3
     assert not change[:, 15:].any()
-    assert "from 0 to 2" in cli("sample", pyramid, "--level", 3, status=2).err
+    assert "from 0 to 2" in cli("sample", pyramid, "--first-level", 3, status=2).err
 
 
 def test_singan_resumes_inside_a_later_level(tmp_path, monkeypatch, surviving_sigterm):

@@ -63,7 +63,7 @@ def test_neither_the_order_of_atoms_nor_the_batch_counts(name):
 
 @pytest.mark.parametrize("name", ["GGNN", "GIN", "MPNN", "DMPNN"])
 def test_other_graphs_give_node_vectors_that_see_only_so_far(name):
-    link = getattr(models, name)(4, 32, 2, n_features=5, n_edge_types=1, n_edge_kinds=0)
+    link = getattr(models, name)(4, 32, 2, n_features=5, n_edge_kinds=0)
     nodes, chain = rng.normal(size=(6, 5)).astype("f"), [[at, at + 1] for at in range(5)]
     before, after = (
         link.node_vectors(pack_graphs([Graph(own, chain)])).array
@@ -93,7 +93,10 @@ def test_reverse_edges_pair_up_in_any_graph():
 
 
 def test_degree_scaling_is_the_symmetric_normalisation():
-    update, batch = models.GINUpdate(4, 0, degree_scaling=True), models.molecule_batch("CC(C)O")
+    update, batch = (
+        models.GINUpdate(4, n_edge_kinds=0, degree_scaling=True),
+        models.molecule_batch("CC(C)O"),
+    )
     h, A = (
         rng.normal(size=(4, 4)).astype("f"),
         Chem.GetAdjacencyMatrix(Chem.MolFromSmiles("CC(C)O")),

@@ -185,8 +185,11 @@ def test_presets_have_the_published_sizes(preset, count):
 def test_the_links_take_any_size_and_any_widths(size):
     x = image_batch(np.zeros((2, *size, 1), np.uint8))
     stages = [[(3, 5, 7), (2, 7)], [(4, 6)]]
-    links = [ResNet(4, 1, stages, stem, 7) for stem in ("plain", "pooled", "imagenet")]
-    for link in *links, VGG(4, 1, [[3], [5, 2], [6]]):
+    links = [
+        ResNet(4, 1, stages=stages, stem=stem, stem_width=7, downsample="stride")
+        for stem in ("plain", "pooled", "imagenet")
+    ]
+    for link in *links, VGG(4, 1, stages=[[3], [5, 2], [6]]):
         assert link(x).shape == (2, 4)
 
 
@@ -211,14 +214,21 @@ def test_offline_the_message_says_what_to_put_where(cache, monkeypatch):
         zoo.load("timm/resnet18.a1_in1k")
 
 
+# Every 125th logit of timm 1.0.32, on the test's input.
+TIMM_S_LOGITS = {
+    "resnet18": [-8.34917, -8.44678, -8.98455, -8.47751, -9.13357, -8.29997, -8.72749, -8.41316],
+    "resnet50": [-8.61356, -5.97441, -8.68547, -8.49155, -7.94427, -8.56513, -6.57878, -6.98900],
+}
+
+
 @pytest.mark.full
-def test_imagenet_weights_match_timm_and_fine_tune(cache, photos, tmp_path):
-    """It downloads 47 MB. The figures are every 125th logit of timm 1.0.32 on the same input."""
-    name = "timm/resnet18.a1_in1k"
+@pytest.mark.parametrize(("network", "timm_s"), TIMM_S_LOGITS.items())
+def test_imagenet_weights_match_timm_and_fine_tune(cache, photos, tmp_path, network, timm_s):
+    """It downloads 47 and 102 MB."""
+    name = f"timm/{network}.a1_in1k"
     model = zoo.load(name, device="cpu")
     with model.inference():
         y = model.link(np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32))
-    timm_s = [-8.34917, -8.44678, -8.98455, -8.47751, -9.13357, -8.29997, -8.72749, -8.41316]
     np.testing.assert_allclose(chainer.as_array(y)[0, ::125], timm_s, rtol=0, atol=1e-4)
     assert (model.classes[1], len(set(model.classes))) == ("goldfish", 1000)
     options = {"image_size": 32, "epochs": 2, "freeze": True, "device": "cpu"}

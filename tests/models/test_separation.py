@@ -237,6 +237,7 @@ def test_a_silent_stem_is_left_out_and_counted(stereo, cli):
         Path("data", track).mkdir(parents=True)
         soundfile.write(f"data/{track}/vocals.wav", noise(9000, level=level)[::-1], 8000)
         soundfile.write(f"data/{track}/accompaniment.wav", noise(9000), 8000)
+    assert "--per-track a name" in cli("evaluate", stereo, "--per-track", "a.xlsx", status=2).err
     ran = cli("evaluate", stereo, "--data", "data", "--json", "--per-track", "each.csv")
     scores = json.loads(ran.out)
     assert (scores["count"], scores["count/vocals"], scores["count/accompaniment"]) == (2, 1, 2)

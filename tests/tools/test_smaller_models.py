@@ -11,9 +11,10 @@ from support import TINY, ask_to_stop, assert_same_run, during_steps, read_csv
 
 import zoo
 from zoo import checkpoint
+from zoo.links.quantization import RangeRecorder
 from zoo.models import VGG, ResNet
 from zoo.models.vision.data import SAMPLE
-from zoo.tools import Quantizer, RangeRecorder, ScaleLasso, prune
+from zoo.tools import Quantizer, ScaleLasso, prune
 
 X = np.random.default_rng(0).standard_normal((4, 3, 8, 8), np.float32)
 
@@ -161,6 +162,9 @@ def test_every_command_opens_an_int8_checkpoint(sparse, cli, tmp_path):
     assert "was trained on" in cli("evaluate", "q.safetensors", "--data", SAMPLE).err
     for command in "summary", "prune", "export", "audit", "compare":
         cli(command, "q.safetensors")
+    cli("prune", sparse, "--out", "p.safetensors")
+    found = json.loads(cli("compare", sparse, "q.safetensors", "p.safetensors", "--json").out)
+    assert [bool(own["validation"]) for own in found.values()] == [True, False, False]
     assert (tmp_path / "q.onnx").stat().st_size < 1.2 * size
     assert len(read_csv("audit/audit.csv")) == 1797
     cli("train", "resnet", "--init", "q.safetensors", "--steps", 1)

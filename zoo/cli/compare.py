@@ -15,7 +15,12 @@ from zoo.errors import InputError
 from zoo.installation import check_installation
 from zoo.scores import score_table, shown_score
 
-_SETTINGS = "Settings that differ"
+_HEADINGS = {
+    "run": "Run",
+    "test": "Test scores",
+    "validation": "Validation scores",
+    "settings": "Settings that differ",
+}
 _WIDEST = 32
 
 
@@ -43,10 +48,9 @@ def run(arguments: list[str]) -> int:
         if len({repr(own.config[key]) for own in saved.values() if key in own.config}) > 1
     ]
     for name, own in saved.items():
-        found[name][_SETTINGS] = {key: own.config[key] for key in differing if key in own.config}
+        found[name]["settings"] = {key: own.config[key] for key in differing if key in own.config}
     if given.get("json"):
-        keyed = {n: {k.split()[0].lower(): v for k, v in own.items()} for n, own in found.items()}
-        print(json.dumps(keyed))
+        print(json.dumps(found))
     else:
         _print_table(found)
     return 0
@@ -58,11 +62,11 @@ def _facts(saved: checkpoint.Checkpoint) -> dict[str, dict[str, Any]]:
     last = _last_object(folder and folder / "log.jsonl", by_line=True)
     scores = folder / "metrics.json" if folder and saved.path.name == checkpoint.BEST else None
     run = {"model": saved.model, "weights": sum(own.size for own in saved.weights.values())}
-    run |= {"step kept": saved.run.get("step"), "steps": last.get("step")}
+    run |= {"step_kept": saved.run.get("step"), "steps": last.get("step")}
     return {
-        "Run": run | {"seconds": last.get("seconds")},
-        "Test scores": score_table(_last_object(scores))[0],
-        "Validation scores": score_table(saved.run.get("valid", {}))[0],
+        "run": run | {"seconds": last.get("seconds")},
+        "test": score_table(_last_object(scores))[0],
+        "validation": score_table(saved.run.get("valid", {}))[0],
     }
 
 
@@ -80,12 +84,12 @@ def _last_object(path: Path | None, by_line: bool = False) -> dict[str, Any]:
 
 def _print_table(found: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> None:
     rows: list[Sequence[str]] = [["", *map(printable, found)]]
-    for heading in next(iter(found.values())):
-        parts = [own[heading] for own in found.values()]
+    for section, heading in _HEADINGS.items():
+        parts = [own[section] for own in found.values()]
         keys = dict.fromkeys(key for own in parts for key in own)
         rows += [[heading]] * bool(keys)
         rows += [
-            [f"  {key}", *(_shown(own.get(key), heading == _SETTINGS) for own in parts)]
+            [f"  {key}", *(_shown(own.get(key), section == "settings") for own in parts)]
             for key in keys
         ]
     widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]

@@ -42,6 +42,9 @@ class Parser(argparse.ArgumentParser):
             groups[each.about.group].add_argument(
                 each.flag, *each.about.aliases, dest=each.name, **_keywords(each) | hidden
             )
+            if each.default is False:  # A preset, a file or a resumed run may have turned it on.
+                off = settings.flag(f"no_{each.name}")
+                self.add_argument(off, dest=each.name, action="store_false", help=argparse.SUPPRESS)
 
     def given(self, arguments: Sequence[str]) -> dict[str, Any]:
         # Chainer's examples spell flags with underscores too.

@@ -53,6 +53,7 @@ def run(arguments: list[str]) -> int:
         widths = prune(model.link, lambda: list(example.run(**inputs).values()), **chosen)
     saved.weights = checkpoint.link_arrays(model.link)
     saved.learned = saved.learned | model.learned_shape()
+    saved.run = saved.run | {"valid": {}}  # Those were the whole network's scores.
     saved.write(out)
     for path, (old, new) in widths.items():
         print(f"{path[1:]:{max(map(len, widths))}}{old:>6} ->{new:>5}")

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import chainer
 import chainer.links as L
 import numpy as np
 
-from zoo.config import Recorder
 from zoo.links.lstm import LSTM
 from zoo.links.mlp import MLP
+
+if TYPE_CHECKING:
+    from zoo.config import Recorder
 
 SAVED_UNDER = "ranges"
 _LAYERS = (
@@ -36,8 +38,8 @@ class RangeRecorder:
     """
 
     def __init__(self, kind: Recorder = "moving-minmax", xp: Any = np) -> None:
-        if kind not in get_args(Recorder):
-            raise ValueError(f"A recorder is one of {get_args(Recorder)}, not {kind!r}.")
+        if kind.removeprefix("moving-") not in ("minmax", "absmax"):
+            raise ValueError(f"A recorder is [moving-]minmax or [moving-]absmax, not {kind!r}.")
         self.kind, self.state = kind, xp.zeros(3, np.float32)
 
     def record(self, array: Any) -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from zoo._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from zoo.links.quantization import RangeRecorder
     from zoo.tools.attribution import attribute
     from zoo.tools.examples import Example
     from zoo.tools.influence_functions import influence
@@ -26,7 +25,6 @@ __all__ = [
     "LabelledRows",
     "LastLayer",
     "Quantizer",
-    "RangeRecorder",
     "Recomputation",
     "Rows",
     "ScaleLasso",
@@ -39,7 +37,6 @@ __all__ = [
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "zoo.links.quantization": ["RangeRecorder"],
         "zoo.tools.attribution": ["attribute"],
         "zoo.tools.examples": ["Example"],
         "zoo.tools.influence_functions": ["influence"],

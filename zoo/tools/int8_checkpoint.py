@@ -66,6 +66,7 @@ def in_int8(model: Predictor, ranges: dict[str, Any]) -> Checkpoint:
         weight_scales={name: both[1] for name, both in matrices.items()},
         learned=learned,
         learned_arrays=arrays,
+        run=saved.run | {"valid": {}},  # Those were the scores before rounding.
         training={},
         training_arrays={},
     )

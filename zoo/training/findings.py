@@ -72,7 +72,7 @@ class Findings:
         baseline: The same scores for a trivial model.
         baseline_name: What that model does.
         peers: The same scores for serious rivals, by name.
-        facts: Lines about the data, by label.
+        facts: Lines by label, to follow those of ``Task.facts``.
         galleries: Pictures, by heading.
         passages: Plain texts, by heading and then by label.
     """

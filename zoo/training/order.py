@@ -38,6 +38,11 @@ def _order(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
 
 
+def enough_epochs(steps_per_epoch: int, usual: int, *, fewest_steps: int, most: int) -> int:
+    """A default length. A small set gets more epochs, since it needs about as many steps."""
+    return min(max(usual, fewest_steps // steps_per_epoch), most)
+
+
 class EpochOrder:
     """Visits each of ``count`` examples once an epoch, in a new order each time.
 

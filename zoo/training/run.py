@@ -215,6 +215,8 @@ def _test(trainer: Trainer) -> Scores:
         findings = task.test(
             Moment(step=best.run["step"], stage=best.run["stage"], folder=folder.for_tasks)
         )
+    data = {"Data": task.config.data.name} if task.config.data else {}
+    findings = dataclasses.replace(findings, facts=data | task.facts() | dict(findings.facts))
     scores = finite_scores(findings.scores)
     tables = {key: text for addon in trainer.addons for key, text in addon.tables().items()}
     shown = folder.path, best, trainer.at.log, findings, task.monitor, tables

@@ -190,7 +190,7 @@ class Task(abc.ABC):
         return Findings()
 
     def facts(self) -> dict[str, str]:
-        """What was found in the data or settled from it, by label, to print before training."""
+        """What was found in the data or settled from it, by label, for the console and report."""
         return {}
 
     def learned(self) -> dict[str, Any]:
