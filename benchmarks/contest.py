@@ -15,6 +15,9 @@ Step = Callable[[], Any]
 Steps = dict[str, Step]
 
 RATE, CLIP = 1e-3, 1.0
+# Chainer's Adam adds its 1e-8 before it corrects the bias, and PyTorch's after. This makes their
+# first updates equal, so that the losses can be compared.
+TORCH_EPS = 1e-8 / (1 - 0.999) ** 0.5
 
 
 def torch_device(device: Any) -> torch.device:
@@ -51,7 +54,7 @@ def chainer_step(link: chainer.Link, loss: Callable[[], chainer.Variable]) -> St
 
 def torch_step(module: torch.nn.Module, loss: Callable[[], torch.Tensor]) -> Step:
     parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(parameters, RATE, fused=True)
+    optimizer = torch.optim.Adam(parameters, RATE, eps=TORCH_EPS, fused=True)
 
     def step() -> Any:
         optimizer.zero_grad()

@@ -5,7 +5,6 @@ It imports torchaudio only to read and resample files, which nothing here asks o
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import sys
 import types
@@ -14,10 +13,10 @@ from typing import Any
 
 import torch
 
-if not importlib.util.find_spec("torchaudio"):
-    sys.modules["torchaudio"] = types.ModuleType("torchaudio")
+# Even where it is installed: PyPI's torchaudio does not load beside a CPU build of PyTorch.
+sys.modules.setdefault("torchaudio", types.ModuleType("torchaudio"))
 
-from openunmix.model import OpenUnmix, Separator
+from openunmix.model import OpenUnmix, Separator  # noqa: E402
 
 STEMS = "bass", "drums", "other", "vocals"
 PAPER = {"nb_bins": 2049, "nb_channels": 2, "hidden_size": 512, "max_bin": 1487}

@@ -39,7 +39,7 @@ SECONDS_A_TURN = 0.4
 def with_prange_gates() -> dict[str, Any]:
     """The step kernels again, with the gates' outer loops shared out by Numba's own threads."""
     source = inspect.getsource(gru).replace("for i in range(", "for i in numba.prange(")
-    source = re.sub(r"@inner\ndef _", "@parallel\ndef _", source)
+    source = re.sub(r"@inner(?=\ndef \w+_gate)", "@parallel", source)
     parallel = numba.njit(parallel=True, error_model="numpy", fastmath={"contract", "nsz"})
     twin = types.ModuleType("parallel_gru")
     vars(twin).update(numba=numba, parallel=parallel)
@@ -114,6 +114,7 @@ def main() -> None:
                 with way():
                     timings[name].append(seconds_a_step(link, padded if name == DENSE else packed))
         print(f"\n{count} molecules, {len(packed[0].nodes):,} atoms, hidden size {width}")
+        numba.threading_layer()  # Raises if no gate ran on Numba's threads.
         # The best round, as a shared machine only ever adds time.
         best = {name: min(values) for name, values in timings.items()}
         for name, seconds in best.items():

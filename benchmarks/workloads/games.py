@@ -1,6 +1,7 @@
 """``sngan`` and ``sagan`` at their default sizes: 32 colour pictures of 32 pixels, in ten classes.
 
-The discriminator's loss is taken back through both networks, and both are updated.
+The discriminator's loss is taken back through both networks, and both are updated. It is least
+squares: on one batch a hinge soon reaches zero, and the steps would then be timed with no gradient.
 """
 
 from __future__ import annotations
@@ -20,6 +21,11 @@ from zoo.models import SAGANGenerator, SNGANDiscriminator, SNGANGenerator, noise
 COUNT, CLASSES = 32, 10
 
 
+class Weights(torch.nn.Module):
+    def forward(self) -> None:
+        """Being called runs the hook that normalises."""
+
+
 class TorchTwin(torch.nn.Module):
     """Runs our links' weights through PyTorch's functions and its own spectral normalisation."""
 
@@ -27,20 +33,14 @@ class TorchTwin(torch.nn.Module):
         super().__init__()
         self.both, self.parts = both, torch.nn.ModuleDict()
         for link in both.links():
-            part = torch.nn.Module()
+            part = Weights()
             for name in link._params:
                 values = torch.tensor(getattr(link, name).array)
                 values = values.contiguous(memory_format=layout) if values.ndim == 4 else values
                 part.register_parameter(name, torch.nn.Parameter(values))
             if link.local_link_hooks:
-                torch.nn.utils.parametrizations.spectral_norm(part, "W")
-                state, u = part.parametrizations.W[0], torch.tensor(link.W_u)
-                state._v.copy_(
-                    functional.normalize(
-                        u @ part.parametrizations.W.original.detach().flatten(1), dim=0
-                    )
-                )
-                state._u.copy_(u)
+                # This one finds v and then u, as the paper does. The parametrization finds u first.
+                torch.nn.utils.spectral_norm(part, "W").W_u.copy_(torch.tensor(link.W_u))
             self.parts[str(id(link))] = part
 
     def of(self, link: Any) -> Any:
@@ -103,7 +103,7 @@ def game(attends: bool, device: Any) -> Steps:
     with ours.init_scope():
         ours.generator = (SAGANGenerator if attends else SNGANGenerator)(classes=CLASSES)
         ours.judge = SNGANDiscriminator(classes=CLASSES, attends=attends)
-    for link in ours.links():  # Settled, so that the tools' orders of iterating make no difference.
+    for link in ours.links():  # Settled, as in a run that is under way.
         if link.local_link_hooks:
             link.W_u[...] = np.linalg.svd(link.W.array.reshape(len(link.W), -1))[0][:, 0]
     real = (
@@ -120,10 +120,12 @@ def game(attends: bool, device: Any) -> Steps:
         x, labels = x.contiguous(memory_format=layout), labels.long()
 
         def loss() -> Any:
+            for part in twin.parts.values():
+                part()
             true, fake = twin.judge(
                 torch.cat([x, twin.generate(noise, labels)]), labels.repeat(2)
             ).chunk(2)
-            return ((1 - true).relu() + (1 + fake).relu()).mean()
+            return ((1 - true) ** 2 + (1 + fake) ** 2).mean()
 
         return torch_step(twin, loss)
 
@@ -133,7 +135,7 @@ def game(attends: bool, device: Any) -> Steps:
                 [own.transpose(0, 2, 3, 1) for own in (x, both.generator(noise, labels))], 0
             )
             true, fake = F.split_axis(both.judge(pictures.transpose(0, 3, 1, 2), twice), 2, 0)
-            return F.mean(F.relu(1 - true) + F.relu(1 + fake))
+            return F.mean((1 - true) ** 2 + (1 + fake) ** 2)
 
     steps = {"torch/contiguous": in_torch(torch.contiguous_format)}
     steps["torch/channels-last"] = in_torch(torch.channels_last)

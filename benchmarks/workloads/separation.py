@@ -61,7 +61,8 @@ def open_unmix(device: Any) -> Steps:
     torch_x, torch_truth = torch.from_numpy(both.swapaxes(3, 4).copy()).to(torch_device(device))
     return {
         "zoo": zoo_step(ours, lambda: losses.squared_error(ours(x), truth[:, None], sums), len(x)),
-        "chainer": chainer_step(stock, lambda: F.mean_squared_error(stock(stock_x), stock_truth)),
+        # F.mean_squared_error adds these 17 million in one dot product, and is off by 2e-4.
+        "chainer": chainer_step(stock, lambda: F.mean((stock(stock_x) - stock_truth) ** 2)),
         "torch": torch_step(twin, lambda: torch.nn.functional.mse_loss(twin(torch_x), torch_truth)),
     }
 
