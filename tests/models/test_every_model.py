@@ -55,6 +55,7 @@ def run(name, tmp_path_factory):
     return zoo.train(name, out=tmp_path_factory.mktemp(name), **short(name)).folder
 
 
+@pytest.mark.full
 def test_its_class_imports_without_rdkit_librosa_or_the_trainer(name):
     model, helper, _ = NETWORKS[name]
     program = (
@@ -87,6 +88,7 @@ def fixed_clues(monkeypatch):
     monkeypatch.setattr(Localiser, "_relative", as_at_first)
 
 
+@pytest.mark.full
 def test_gradients_match_finite_differences(name, fixed_clues):
     link, batch = link_and_input(name)
     link.cleargrads()
@@ -181,6 +183,7 @@ def test_the_checkpoint_alone_gives_the_run_s_scores(name, run, cli, tmp_path):
     assert isinstance(zoo.load(alone).link, chainer.Link)
 
 
+@pytest.mark.full
 def test_its_config_file_makes_the_same_run_again(name, run, cli, tmp_path):
     ran = cli("train", name, "--config", run / "config.toml")
     assert "Test scores" in ran.out
@@ -216,6 +219,7 @@ def test_fine_tuning_starts_from_its_weights(name, run, tmp_path):
             np.testing.assert_allclose(checkpoint.read(tmp_path).weights[key], array, atol=1e-6)
 
 
+@pytest.mark.full
 def test_recomputation_changes_nothing(name, run, tmp_path):
     zoo.train(name, out=tmp_path, recompute=True, **short(name))
     assert_same_run(run, tmp_path)

@@ -166,6 +166,7 @@ def test_the_run_warns_when_regions_collapse(scenes, tmp_path, monkeypatch, caps
     assert "The regions as training went on" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.full
 def test_the_curriculum_advances_by_itself_and_survives_a_resume(
     scenes, tmp_path, monkeypatch, surviving_sigterm
 ):

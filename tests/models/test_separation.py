@@ -89,6 +89,7 @@ def test_chunks_join_without_a_seam(stereo):
     assert 0 < np.abs(joined - exact).max() < 0.1 * np.abs(exact).max()
 
 
+@pytest.mark.full
 def test_memory_does_not_grow_with_the_length(stereo, tmp_path):
     model, peaks = zoo.load(stereo), []
     for seconds in 1, 20, 80:

@@ -89,6 +89,7 @@ def test_tanh_and_sigmoid_keep_their_error_bound_and_pass_nan():
         assert str(function.nopython_signatures[0].return_type) == "float32"
 
 
+@pytest.mark.full
 def test_kernels_are_compiled_once_outside_the_install_and_again_after_any_change(tmp_path):
     copy = shutil.copytree(
         Path(zoo.__file__).parent,

@@ -211,6 +211,7 @@ def test_minutes_beside_steps_only_pauses(cli, tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these signals")
+@pytest.mark.full
 def test_real_signals_to_a_real_process(cli, tmp_path, molecules):
     flags = ["train", "ggnn", "--data", molecules, "--epochs", 60, "--batch-size", 8, *TINY_GGNN]
     cli(*flags, "--out", "unbroken")
