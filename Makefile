@@ -37,7 +37,7 @@ test: install-dev
 	$(PY) -m pytest -m "not full" -n 2 --dist loadfile
 
 test-full: install-dev
-	$(PY) -m pytest -m full
+	$(PY) -m pytest -m full -n 2 --dist loadfile
 ifeq ($(shell uname -s),Linux)
 	$(MAKE) test-mock-gpu
 endif
