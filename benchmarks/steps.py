@@ -27,7 +27,6 @@ from typing import Any
 
 import chainer
 import measure
-import numpy as np
 import torch
 from contest import Steps
 
@@ -118,7 +117,7 @@ def main() -> None:
     )
     results = {}
     for name in arguments.names or workloads:
-        np.random.seed(0)  # noqa: NPY002 - Chainer's initializers draw from it
+        devices.seed_noise(device, 0)
         steps = workloads[name](device)
         if arguments.no_chainer:
             del steps["chainer"]
